@@ -1,0 +1,40 @@
+"""Writing files and folders so that a failure or a kill never leaves half of one."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .errors import TTLLCapError
+
+
+def refuse_existing(path: Path, overwrite: bool = False) -> None:
+    """Fails unless `path` is free, or is a file that may be replaced. Call it before long work."""
+    if path.is_dir():
+        raise TTLLCapError(f"{path} is a folder; name a file to write.")
+    if path.exists() and not overwrite:
+        raise TTLLCapError(f"{path} already exists; choose another name or pass --overwrite.")
+
+
+@contextmanager
+def staged(destination: Path) -> Iterator[Path]:
+    """Yields a path to create a file or folder at, which takes `destination`'s place if the block succeeds."""
+    destination = destination.resolve()
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".ttllcap-") as scratch:
+        draft = Path(scratch, "new")
+        yield draft
+        if draft.is_dir() and destination.is_dir():
+            # A rename cannot replace a folder that holds files.
+            previous = shutil.move(destination, f"{scratch}.previous")
+            os.replace(draft, destination)
+            shutil.rmtree(previous)
+        else:
+            os.replace(draft, destination)
+
+
+def write_text(destination: Path, text: str) -> None:
+    with staged(destination) as draft:
+        draft.write_text(text, encoding="utf-8", newline="")
