@@ -1,0 +1,71 @@
+"""How far scores would move on another draw of images: bootstrap intervals and a paired test."""
+
+from typing import TypedDict
+
+import numpy as np
+
+from ttllcap_hf.errors import TTLLCapError
+from ttllcap_hf.evaluation.scores import ImageStatistics, Scores
+
+PERCENTILES = (2.5, 97.5)
+WEIGHTS_PER_BLOCK = 1 << 20  # 8 MB at a time, however many images and samples there are
+ROUNDING_ERROR = 1e-9
+
+
+class Comparison(TypedDict):
+    difference: float
+    interval: tuple[float, float]
+    p_value: float
+
+
+def confidence_intervals(scores: Scores, *, samples: int = 1000, seed: int = 0) -> dict[str, tuple[float, float]]:
+    """The 95% percentile interval of each computed metric. CIDEr keeps the word weights of the whole set."""
+    return {name: _interval(values) for name, values in _resample(scores.statistics, samples, seed).items()}
+
+
+def compare(first: Scores, second: Scores, *, samples: int = 1000, seed: int = 0) -> dict[str, Comparison]:
+    """First minus second, for each metric that both have. Both must score the same images in the same order."""
+    if len(first.statistics) != len(second.statistics):
+        raise TTLLCapError(
+            f"A paired comparison needs the same images, but the scores cover {len(first.statistics)} "
+            f"and {len(second.statistics)}."
+        )
+    # One seed draws the same images for both, which is what pairs them.
+    first_samples, second_samples = (_resample(scores.statistics, samples, seed) for scores in (first, second))
+    comparisons = {}
+    for name, first_score in first.corpus.items():
+        second_score = second.corpus[name]
+        if first_score is None or second_score is None:
+            continue
+        differences = first_samples[name] - second_samples[name]
+        comparisons[name] = Comparison(
+            difference=first_score - second_score, interval=_interval(differences), p_value=_p_value(differences)
+        )
+    return comparisons
+
+
+def _resample(statistics: ImageStatistics, samples: int, seed: int) -> dict[str, np.ndarray]:
+    if samples < 1:
+        raise TTLLCapError(f"The bootstrap needs at least one sample, not {samples}.")
+    if seed < 0:
+        raise TTLLCapError(f"The bootstrap's seed must be 0 or more, not {seed}.")
+    generator, images = np.random.default_rng(seed), len(statistics)
+    block_size = max(1, WEIGHTS_PER_BLOCK // images)
+    blocks = []
+    for start in range(0, samples, block_size):
+        weights = np.empty((min(block_size, samples - start), images))
+        for row in weights:
+            row[:] = np.bincount(generator.integers(images, size=images), minlength=images)
+        blocks.append(statistics.scores(weights))
+    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+
+
+def _interval(values: np.ndarray) -> tuple[float, float]:
+    low, high = np.percentile(values, PERCENTILES)
+    return float(low), float(high)
+
+
+def _p_value(differences: np.ndarray) -> float:
+    """Twice the share of samples on the rarer side of zero. One is added because no finite run shows p to be 0."""
+    rarer_side = min(np.sum(differences <= ROUNDING_ERROR), np.sum(differences >= -ROUNDING_ERROR))
+    return min(1.0, 2 * (int(rarer_side) + 1) / (len(differences) + 1))
