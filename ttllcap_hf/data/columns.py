@@ -1,0 +1,96 @@
+"""Telling a table's columns by their names, and turning its rows into records."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from ..errors import TTLLCapError
+from .lines import some
+from .records import Record, is_empty, to_captions, to_id, to_name
+
+Row = tuple[str, Mapping[str, Any]]  # The place, and the cells by column name.
+
+# Names are compared as `plain` gives them. Earlier ones win.
+CAPTION_NAMES = (
+    re.compile(r"captions?\d*"),
+    re.compile(
+        r"(text|sentence|description|comment|reference|prediction)s?\d*"
+        r"|(image|img)captions?|captiontext|generatedtext|alttext|sentencesraw|raw|txt"
+    ),
+)
+ID_NAMES = ("imageid", "cocoid", "imgid", "photoid", "groupid", "group")
+FILE_NAMES = ("filename", "imagefilename", "imagename", "imagepath", "imagefile", "filepath", "image", "img", "photo")
+FILE_NAMES += ("file", "path")
+URL_NAMES = ("imageurl",)
+OTHER_NAMES = frozenset((*ID_NAMES, *FILE_NAMES, *URL_NAMES, "split", "domain", "id"))
+
+
+@lru_cache(maxsize=1024)
+def plain(name: str) -> str:
+    """Makes `Image ID`, `imageId` and `image_id` alike."""
+    return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+def caption_candidates(names: Iterable[str], column: str | None) -> list[str]:
+    names = list(names)
+    if column is not None:
+        return [name for name in names if name == column] or [name for name in names if plain(name) == plain(column)]
+    tiers = ([name for name in names if pattern.fullmatch(plain(name))] for pattern in CAPTION_NAMES)
+    return next(filter(None, tiers), [])
+
+
+def no_caption_column(place: object, names: Collection[str], column: str | None) -> TTLLCapError:
+    wanted = "caption column" if column is None else f"column {column!r}"
+    return TTLLCapError(
+        f"{place} has no {wanted} among {some(names, 12)}; call one 'caption' or name it with --caption_column."
+    )
+
+
+def caption_columns(names: Collection[str], column: str | None, place: object) -> list[str]:
+    """The one caption column, or a numbered series such as caption_0 to caption_4."""
+    found = caption_candidates(names, column)
+    if not found and column is None and len(names) == 1:
+        found = [name for name in names if plain(name) not in OTHER_NAMES]
+    if not found:
+        raise no_caption_column(place, names, column)
+    stems = {plain(name).rstrip("0123456789") for name in found}
+    if len(stems) > 1 or len({plain(name) for name in found}) < len(found):
+        raise TTLLCapError(f"{place} could have its captions in any of {some(found)}; name one with --caption_column.")
+    return found
+
+
+def useful_columns(names: Collection[str], column: str | None, place: object) -> list[str]:
+    """The columns that `to_records` looks at, for formats that can leave the others unread."""
+    captions = caption_columns(names, column, place)
+    return [name for name in names if name in captions or plain(name) in OTHER_NAMES]
+
+
+def to_records(rows: Iterable[Row], column: str | None) -> Iterator[Record]:
+    # The rows of JSON need not share their keys, so the captions' are looked for whenever they change.
+    names: tuple[str, ...] = ()
+    chosen: list[str] = []
+    for place, row in rows:
+        if all(is_empty(cell) or cell == "" for cell in row.values()):
+            continue
+        if tuple(row) != names:
+            if chosen and not caption_candidates(row, column):
+                column = chosen[0]  # Or a row that lost its caption could pass its one other cell off as one.
+            names = tuple(row)
+            chosen = caption_columns(names, column, place)
+        cells = {plain(name): cell for name, cell in row.items() if name not in chosen}
+        image_id = _first(to_id(cells[name]) for name in ID_NAMES if name in cells)
+        file_name = _first(to_name(cells[name]) for name in FILE_NAMES + URL_NAMES if name in cells)
+        yield Record(
+            place,
+            tuple(text for name in chosen for text in to_captions(row[name], place)),
+            image_id,
+            file_name,
+            domain=to_name(cells.get("domain")),
+            split=(to_name(cells["split"]) or "") if "split" in cells else None,
+            is_list=len(chosen) > 1 or isinstance(row[chosen[0]], list),
+        )
+
+
+def _first(values: Iterable[Any]) -> Any:
+    return next((value for value in values if value is not None), None)

@@ -1,0 +1,132 @@
+"""Finding photos on disk, and loading any of them as upright 8-bit RGB."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
+
+from ..errors import TTLLCapError, first_line
+from .lines import missing_file
+
+MAX_PIXELS = 250_000_000
+MAX_ASPECT_RATIO = 100
+# Pillow also knows fonts, data files and PostScript. HEIF is there once a plugin has registered it.
+PHOTO_FORMATS = ("JPEG", "MPO", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "JPEG2000", "PPM")
+# An image that the caller opened reads its file on first use, which two threads must not do at once.
+_CALLERS_IMAGES = threading.Lock()
+
+
+def find_images(paths: Sequence[str | Path]) -> Iterator[tuple[Path, str]]:
+    """Each photo with its name: as typed, or relative to its folder, which leads the name if `paths` are several."""
+    if isinstance(paths, str | Path):
+        paths = [paths]
+    suffixes = {suffix for suffix, name in Image.registered_extensions().items() if name in PHOTO_FORMATS}
+    for path in paths:
+        if not os.path.exists(path):
+            raise missing_file(path)
+        if os.path.isdir(path) and next(_walk(Path(path), suffixes), None) is None:
+            raise TTLLCapError(f"{path} holds no images; name a folder of photos, such as JPEG or PNG files.")
+    return _named(paths, suffixes)
+
+
+def _named(paths: Sequence[str | Path], suffixes: set[str]) -> Iterator[tuple[Path, str]]:
+    seen = set()
+    for typed in paths:
+        root = Path(typed)
+        if not root.is_dir():
+            found: Iterator[tuple[Path, str]] = iter([(root, str(typed))])
+        else:
+            files = _walk(root, suffixes)
+            found = ((file, (file if len(paths) > 1 else file.relative_to(root)).as_posix()) for file in files)
+        for file, name in found:
+            if name not in seen:
+                seen.add(name)
+                yield file, name
+
+
+def _walk(folder: Path, suffixes: set[str], ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in ancestors:  # A link back up.
+        return
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted((entry.name, entry.is_dir()) for entry in listing if not entry.name.startswith("."))
+    except OSError as error:
+        raise TTLLCapError(f"{folder} can't be listed ({error.strerror}); check its permissions.") from None
+    for name, is_folder in entries:
+        if is_folder:
+            yield from _walk(folder / name, suffixes, (*ancestors, real))
+        elif os.path.splitext(name)[1].lower() in suffixes:
+            yield folder / name
+
+
+def load_image(source: str | Path | Image.Image, *, shortest_side: int | None = None) -> Image.Image:
+    """A new RGB image. With `shortest_side`, a large JPEG file may come out smaller, but at least twice that."""
+    name = (getattr(source, "filename", "") or "The image") if isinstance(source, Image.Image) else str(source)
+    try:
+        if isinstance(source, Image.Image):
+            _check_size(source, name)
+            with _CALLERS_IMAGES:
+                upright = ImageOps.exif_transpose(source)
+            return _to_rgb(upright)
+        if not os.path.isfile(source):
+            fault = "is not a file" if os.path.exists(source) else "does not exist"
+            raise TTLLCapError(f"{name} {fault}; name a photo on this computer.")
+        with _open(source) as image:
+            _check_size(image, name)
+            if shortest_side:
+                image.draft(None, (2 * shortest_side, 2 * shortest_side))
+            return _to_rgb(ImageOps.exif_transpose(image))
+    except TTLLCapError:
+        raise
+    except UnidentifiedImageError:
+        raise TTLLCapError(f"{name} is empty or not an image that Pillow reads; save it as JPEG or PNG.") from None
+    except Image.DecompressionBombError as error:
+        raise TTLLCapError(f"{name} has too many pixels ({first_line(error)}); scale it down.") from None
+    except Exception as error:  # Pillow's decoders raise many types on damaged files.
+        raise TTLLCapError(f"{name} can't be read as an image ({first_line(error)}); replace or remove it.") from error
+
+
+def _open(path: str | Path) -> Image.Image:
+    with open(path, "rb") as file:
+        signature = file.read(4)
+    # Image.open refuses a 200-megapixel phone photo unless a global is changed. These two classes leave that to us.
+    if signature.startswith(b"\xff\xd8\xff"):
+        return JpegImagePlugin.JpegImageFile(path)
+    if signature == b"\x89PNG":
+        return PngImagePlugin.PngImageFile(path)
+    Image.init()
+    return Image.open(path, formats=[name for name in PHOTO_FORMATS if name in Image.OPEN])
+
+
+def _check_size(image: Image.Image, name: str) -> None:
+    size = f"{name} is {image.width} x {image.height} pixels"
+    if image.width * image.height > MAX_PIXELS:
+        raise TTLLCapError(f"{size}, over the limit of {MAX_PIXELS // 10**6} megapixels; scale it down.")
+    if min(image.size) == 0 or max(image.size) > MAX_ASPECT_RATIO * min(image.size):
+        raise TTLLCapError(f"{size}, beyond the aspect ratio limit of {MAX_ASPECT_RATIO}:1; crop it.")
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        image = _to_eight_bits(image)
+    if image.has_transparency_data:
+        layer = (image.convert("LA") if image.mode == "La" else image).convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(layer, mask=layer)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _to_eight_bits(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips at 255, which turns a 16-bit photo white."""
+    values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
+    peak = float(values.max())
+    # 32-bit modes state no range, so they get the smallest usual one that holds their values.
+    ranges = {"F": (1, 255, 65535), "I": (255, 65535)}.get(image.mode, (65535,))
+    white = next((limit for limit in ranges if peak <= limit), peak)
+    if "transparency" in image.info:
+        values[values == image.info["transparency"]] = white
+    return Image.fromarray((values.clip(0) * (255 / white)).round().astype(np.uint8))

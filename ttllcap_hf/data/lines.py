@@ -1,0 +1,52 @@
+"""Text files as numbered lines, and the wording that every reader's errors share."""
+
+import re
+from collections.abc import Collection, Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+from ..errors import TTLLCapError
+
+Lines = Iterator[tuple[int, str]]
+HEAD_LINES = 20
+
+
+def read_lines(path: Path) -> Lines:
+    """The lines that are not blank, without their ends, each with its number in the file."""
+    not_text = TTLLCapError(f"{path} is not UTF-8 text; save it as UTF-8.")
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            for number, line in enumerate(file, 1):
+                if "\0" in line:
+                    raise not_text
+                # Joining files leaves their byte-order marks at the start of inner lines.
+                line = line.lstrip("\ufeff").rstrip("\n")
+                if line and not line.isspace():
+                    yield number, line
+    except UnicodeDecodeError:
+        raise not_text from None
+    except FileNotFoundError:
+        raise missing_file(path) from None
+    except OSError as error:
+        raise TTLLCapError(f"{path} can't be read ({error.strerror}); name a readable file.") from None
+
+
+def peek(lines: Lines) -> tuple[list[str], Lines]:
+    """The first lines, cut short, to tell a format by; and all the lines still, since a pipe can be read only once."""
+    head = list(islice(lines, HEAD_LINES))
+    return [line[:2000] for _, line in head], chain(head, lines)
+
+
+def is_mostly(head: list[str], pattern: re.Pattern[str]) -> bool:
+    """Whether at least half of the lines match, which leaves room for a title."""
+    return 2 * sum(bool(pattern.fullmatch(line)) for line in head) >= len(head) > 0
+
+
+def missing_file(path: str | Path) -> TTLLCapError:
+    return TTLLCapError(f"{path} does not exist; check the path.")
+
+
+def some(names: Collection[object], limit: int = 3) -> str:
+    """The first few of `names`, for a message."""
+    shown = ", ".join(repr(str(name)[:80]) for name in islice(names, limit))
+    return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown

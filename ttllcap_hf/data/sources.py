@@ -1,0 +1,91 @@
+"""From what a user names (a file, a folder or a Hub id) to the reader of its format."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..errors import TTLLCapError
+from .arrow import parquet_rows, repository_rows, saved_dataset_rows
+from .columns import no_caption_column, plain, to_records
+from .delimited import DELIMITERS, delimited_rows, find_header
+from .flickr import TOKEN_LINE, select_listed, token_records
+from .json_files import json_records
+from .lines import is_mostly, missing_file, peek, read_lines, some
+from .records import Record, canonical_split, missing_split, select_split, to_captions
+
+METADATA_NAMES = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
+PACKED_SUFFIXES = (".gz", ".zip", ".tar", ".xz", ".bz2", ".zst", ".xlsx", ".xls", ".ods", ".pkl", ".pickle", ".pt")
+JSON_START = re.compile(r'\s*(\{\s*("|$)|\[\s*([{"]|$))')
+# owner/name, where the name has no file extension. A version such as "v1.0" is none.
+HUB_ID = re.compile(r"\w[\w.-]*/(?!.*\.[A-Za-z]\w{0,7}$)\w[\w.-]*", re.ASCII)
+
+
+def read_records(source: str | Path, split: str, column: str | None) -> Iterator[Record]:
+    path = Path(source).expanduser()
+    if not os.path.exists(path):
+        if not HUB_ID.fullmatch(str(source)) or os.path.exists(path.parent):
+            raise missing_file(source)
+        records = to_records(repository_rows(str(source), split, column), column)
+    elif not path.is_dir():
+        records = file_records(path, split, column)
+    elif (path / "state.json").is_file() or (path / "dataset_dict.json").is_file():
+        records = to_records(saved_dataset_rows(path, split, column), column)
+    elif metadata := find_metadata(path, split):
+        records = file_records(metadata, split, column)
+    elif any(path.glob("data/*.parquet")):
+        records = to_records(repository_rows(str(path.resolve()), split, column), column)
+    else:
+        raise TTLLCapError(f"{path} holds no metadata.jsonl, .csv or .parquet and no data set; name the caption file.")
+    return select_split(records, split, source)
+
+
+def find_metadata(folder: Path, split: str) -> Path | None:
+    """An image folder's metadata file: its own, or that of the subfolder named for `split`."""
+    pattern = "[mM][eE][tT][aA][dD][aA][tT][aA].*"
+    found = [file for file in folder.glob(pattern) if file.name.lower() in METADATA_NAMES]
+    if not found:
+        nested = [file for file in folder.glob(f"*/{pattern}") if file.name.lower() in METADATA_NAMES]
+        found = [file for file in nested if canonical_split(file.parent.name) == canonical_split(split)]
+        if nested and not found:
+            raise missing_split(folder, split, {file.parent.name for file in nested})
+    if len(found) > 1:
+        names = sorted(file.relative_to(folder).as_posix() for file in found)
+        raise TTLLCapError(f"{folder} has several metadata files ({some(names)}); name the one to read.")
+    return found[0] if found else None
+
+
+def file_records(path: Path, split: str | None, column: str | None) -> Iterator[Record]:
+    """All of a file's records. `split` matters only to Flickr's files, whose splits are listed in other files."""
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        return to_records(parquet_rows(path, column), column)
+    if suffix in PACKED_SUFFIXES:
+        raise TTLLCapError(f"{path} is a {suffix} file, which is not read; unpack it or save it as CSV or JSON Lines.")
+    head, lines = peek(read_lines(path))
+    if not head:
+        return iter(())
+    if suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(head[0]):
+        return json_records(path, lines, column)
+
+    is_table = suffix in (".csv", ".tsv")
+    header = find_header(head, column) or (None if is_table else find_header(head, None))
+    # In plain text, a lone word such as "text" is a caption, unless it is a first line that says "caption".
+    if header and not is_table and header.known < 2 and (header.position or plain(head[0]) not in _titles(column)):
+        header = None
+    names = [plain(name) for name in header.names if name] if header else []
+    if header and not (header.delimiter == "|" and "commentnumber" in names):
+        records = to_records(delimited_rows(path, lines, header, column), column)
+        is_flickr = "commentnumber" in names or (not is_table and names == ["image", "caption"])
+    elif header or is_mostly(head, TOKEN_LINE):
+        records, is_flickr = token_records(path, lines), True
+    elif is_table:
+        raise no_caption_column(f"The header of {path}", max(map(head[0].split, DELIMITERS), key=len), column)
+    else:
+        places = ((f"{path}, line {number}", line) for number, line in lines)
+        return (Record(place, to_captions(line, place)) for place, line in places)
+    return select_listed(path, records, split) if is_flickr and split else records
+
+
+def _titles(column: str | None) -> tuple[str, ...]:
+    return "caption", "captions", plain(column or "caption")
