@@ -15,8 +15,8 @@ _RESPELLED |= {f"’{clitic}": f"'{clitic}" for clitic in ("s", "m", "d", "re", 
 _DROPPED = re.compile(r"""[?!,:;"`«»]|''?|\.+|-{1,4}""")
 _ENTITIES = {"&amp;": "&", "&quot;": '"', "&apos;": "'", "&nbsp;": " ", "&lt;": "<", "&gt;": ">", "\xad": ""}
 _ENTITY = re.compile("|".join(_ENTITIES))
-# Only after a full stop does a token depend on the next word: "No. 5", "plan B. The end".
-_STOP_NEEDS_CONTEXT = re.compile(r"\.\s+[A-Z\d]")
+# A token depends on the next word only at a full stop before a number or after a lone letter: "No. 5", "B. The".
+_STOP_NEEDS_CONTEXT = re.compile(r"\.(?:\s+\d|(?<![A-Za-z]{2}\.)\s+[A-Z])")
 _PLAIN_WORD = re.compile(r"([A-Za-z]+),?")
 
 
