@@ -49,8 +49,10 @@ def run_meteor(
             return score, _summable(np.array([row.split() for row in rows], dtype=np.float64))
         except (OSError, EOFError, ValueError) as error:
             log.seek(0)
-            reason = log.read().decode(errors="replace").strip() or str(error)
-            warnings.warn(f"METEOR is left out because Java failed: {reason.splitlines()[0]}", stacklevel=3)
+            lines = log.read().decode(errors="replace").splitlines()
+            # A healthy JVM also reports the options that it "Picked up" from the environment.
+            reason = next((line for line in lines if line and "Picked up" not in line), str(error))
+            warnings.warn(f"METEOR is left out because Java failed: {reason}", stacklevel=3)
             return None
 
 
