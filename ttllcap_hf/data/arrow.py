@@ -42,9 +42,9 @@ def repository_rows(name: str, split: str, column: str | None) -> Iterator[Row]:
         options = {}
         if builder.name == "parquet" and (features := builder.info.features):
             # Leaves the photos, which are nearly all of the bytes, on the server.
-            names = useful_columns(list(features), column, name)
-            names = [name for name in names if not isinstance(features[name], datasets.Image)]
-            options = {"columns": names, "features": datasets.Features({name: features[name] for name in names})}
+            useful = useful_columns(list(features), column, name)
+            kept = {key: features[key] for key in useful if not isinstance(features[key], datasets.Image)}
+            options = {"columns": list(kept), "features": datasets.Features(kept)}
         for part in _parts_of_split(datasets.load_dataset(name, streaming=True, **options), split, name):
             part = part.decode(False) if part.features else part
             yield from _rows(name, part.with_format("arrow").iter(BATCH_ROWS), column)

@@ -20,10 +20,17 @@ CAPTION_NAMES = (
     ),
 )
 ID_NAMES = ("imageid", "cocoid", "imgid", "photoid", "groupid", "group")
-FILE_NAMES = ("filename", "imagefilename", "imagename", "imagepath", "imagefile", "filepath", "image", "img", "photo")
-FILE_NAMES += ("file", "path")
-URL_NAMES = ("imageurl",)
-OTHER_NAMES = frozenset((*ID_NAMES, *FILE_NAMES, *URL_NAMES, "split", "domain", "id"))
+FILE_NAMES = ("filename", "imagefilename", "imagename", "imagepath", "imagefile", "filepath")
+VAGUE_FILE_NAMES = ("image", "img", "photo", "file", "path", "imageurl")
+OTHER_NAMES = frozenset((*ID_NAMES, *FILE_NAMES, *VAGUE_FILE_NAMES, "split", "domain", "id"))
+
+
+class CaptionColumnError(TTLLCapError):
+    """The caption column is missing or in doubt."""
+
+    def without_flag(self) -> TTLLCapError:
+        """For the commands that have no --caption_column."""
+        return TTLLCapError(f"{str(self).rpartition('; ')[0]}; call the caption column, and no other, 'caption'.")
 
 
 @lru_cache(maxsize=1024)
@@ -40,9 +47,9 @@ def caption_candidates(names: Iterable[str], column: str | None) -> list[str]:
     return next(filter(None, tiers), [])
 
 
-def no_caption_column(place: object, names: Collection[str], column: str | None) -> TTLLCapError:
+def no_caption_column(place: object, names: Collection[str], column: str | None) -> CaptionColumnError:
     wanted = "caption column" if column is None else f"column {column!r}"
-    return TTLLCapError(
+    return CaptionColumnError(
         f"{place} has no {wanted} among {some(names, 12)}; call one 'caption' or name it with --caption_column."
     )
 
@@ -56,7 +63,7 @@ def caption_columns(names: Collection[str], column: str | None, place: object) -
         raise no_caption_column(place, names, column)
     stems = {plain(name).rstrip("0123456789") for name in found}
     if len(stems) > 1 or len({plain(name) for name in found}) < len(found):
-        raise TTLLCapError(f"{place} could have its captions in any of {some(found)}; name one with --caption_column.")
+        raise CaptionColumnError(f"{place} could have its captions in {some(found)}; name one with --caption_column.")
     return found
 
 
@@ -78,9 +85,11 @@ def to_records(rows: Iterable[Row], column: str | None) -> Iterator[Record]:
                 column = chosen[0]  # Or a row that lost its caption could pass its one other cell off as one.
             names = tuple(row)
             chosen = caption_columns(names, column, place)
-        cells = {plain(name): cell for name, cell in row.items() if name not in chosen}
+        cells = {plain(name): cell for name, cell in row.items()}
         image_id = _first(to_id(cells[name]) for name in ID_NAMES if name in cells)
-        file_name = _first(to_name(cells[name]) for name in FILE_NAMES + URL_NAMES if name in cells)
+        file_name = _first(to_name(cells[name]) for name in FILE_NAMES + VAGUE_FILE_NAMES if name in cells)
+        if file_name and "#" in file_name:  # A Flickr token file that was given a header.
+            file_name = re.sub(r"(?<=\.jpg)#\d+$", "", file_name)
         yield Record(
             place,
             tuple(text for name in chosen for text in to_captions(row[name], place)),

@@ -1,22 +1,16 @@
 """CSV, TSV and their like, as spreadsheets and scripts write them."""
 
-import ast
-import csv
-import json
-import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import TTLLCapError
+from .cells import parse_list, split_loosely, split_rows
 from .columns import OTHER_NAMES, Row, caption_candidates, caption_columns, plain
 from .lines import Lines
 
 DELIMITERS = "\t,;|"
-QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
-# JSON and Python put commas between a list's items; NumPy puts only spaces.
-LIST_OF_TEXTS = re.compile(rf"\[\s*+(?:{QUOTED}[\s,]*+)*+\]")
 
 
 class Header(NamedTuple):
@@ -31,11 +25,20 @@ def find_header(head: list[str], column: str | None) -> Header | None:
     headers = []
     for position, line in enumerate(head):
         for delimiter in DELIMITERS:
-            names = [name.strip() for name in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+            names = split_loosely(line, delimiter)
             if captions := caption_candidates(names, column):
                 known = len(captions) + sum(plain(name) in OTHER_NAMES for name in names)
                 headers.append(Header(position, delimiter, names, known))
     return max(headers, key=lambda header: header.known, default=None)
+
+
+def find_header_in_text(head: list[str], column: str | None) -> Header | None:
+    """In a file that may be plain text, a line such as "text" is a caption: a header takes more evidence."""
+    header = find_header(head, column) or find_header(head, None)
+    if header is None or header.known > 1:
+        return header
+    is_named = any(plain(name) in ("caption", "captions") or name == column for name in header.names)
+    return header if is_named and header.position == 0 else None
 
 
 def delimited_rows(path: Path, lines: Lines, header: Header, column: str | None) -> Iterator[Row]:
@@ -45,58 +48,17 @@ def delimited_rows(path: Path, lines: Lines, header: Header, column: str | None)
         if plain(name) in OTHER_NAMES and names.count(name) > 1:
             raise TTLLCapError(f"{path} has two columns named {name!r}; rename one.")
     width = max(position for position, name in enumerate(names, 1) if name)
-    lines = islice(lines, header.position + 1, None)
-    for number, line in lines:
+    # Text in a nameless column right after the captions is most likely the rest of one.
+    most_cells = width if names[width - 1] in captions else len(names)
+    fewest_cells = names.index(captions[0]) + 1
+    for number, cells in split_rows(path, islice(lines, header.position + 1, None), header.delimiter):
         place = f"{path}, line {number}"
-        cells = [cell.strip() for cell in _split(line, lines, header.delimiter, place)]
         if cells == names or not any(cells):
             continue
-        if len(cells) <= names.index(captions[0]) or any(cells[len(names) :]) or _spills(cells, width, names, captions):
+        if len(cells) < fewest_cells or any(cells[most_cells:]):
             raise TTLLCapError(
-                f"{place} has {len(cells)} cells, but the header names {width}; "
+                f"{place} does not fit the header's {width} columns (it has {len(cells)}); "
                 f"add what is missing, or put quotes around text that holds {header.delimiter!r}."
             )
-        row: dict[str, object] = dict(zip(names, cells + [""] * len(names), strict=False))
-        yield place, row | {name: _parse_list(str(row[name])) for name in captions}
-
-
-def _spills(cells: list[str], width: int, names: list[str], captions: list[str]) -> bool:
-    """Whether the last column holds captions, and text follows it in columns without a name."""
-    return names[width - 1] in captions and any(cells[width:])
-
-
-def _split(line: str, following: Lines, delimiter: str, place: str) -> list[str]:
-    """The cells of the row that starts at `line`. A quoted cell may take lines from `following`."""
-    if '"' not in line:
-        return line.split(delimiter)
-    texts = (f"{text.rstrip(' ')}\n" for text in chain([line], (text for _, text in following)))
-    reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        cells = next(reader)
-    except csv.Error:
-        if reader.line_num == 1:
-            return _split_loosely(line, delimiter)
-    else:
-        # Two stray quotes on different lines would swallow the rows between them.
-        if reader.line_num == 1 or not any("\n" in cell and "\t" in cell for cell in cells):
-            return cells
-    raise TTLLCapError(f"{place} opens a quote that it does not close; close or remove it.")
-
-
-def _split_loosely(line: str, delimiter: str) -> list[str]:
-    """For a line that breaks CSV's rules: quotes count only around a whole cell, and are text anywhere else."""
-    mark = re.escape(delimiter)
-    cells = re.findall(rf' *+"((?:[^"]|"")*+)" *+{mark}|([^{mark}]*+){mark}', line + delimiter)
-    return [quoted.replace('""', '"') or bare for quoted, bare in cells]
-
-
-def _parse_list(cell: str) -> object:
-    if not LIST_OF_TEXTS.fullmatch(cell):
-        return cell
-    try:
-        return json.loads(cell)
-    except ValueError:
-        try:
-            return [ast.literal_eval(item) for item in re.findall(QUOTED, cell)]
-        except (SyntaxError, ValueError):
-            return cell
+        row = dict(zip(names, cells + [""] * len(names), strict=False))
+        yield place, row | {name: parse_list(row[name]) for name in captions}

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import TTLLCapError
-from .columns import plain
+from .columns import CaptionColumnError, plain
 from .lines import missing_file, some
 from .records import Record, select_split
 from .sources import METADATA_NAMES, file_records, find_metadata
@@ -40,7 +41,7 @@ def read_examples(
     folder = file.parent if images is None else Path(images).expanduser()
     if need_images and not folder.is_dir():
         raise TTLLCapError(f"{folder} is not a folder; pass the folder of photos as --images.")
-    records = select_split(file_records(file, split, None), split, file)
+    records = select_split(_read(file, split, need_references), split, file)
     if file.name.lower() in METADATA_NAMES:
         records = (record._replace(image_id=None) if record.file_name else record for record in records)
     examples = _merge(records, folder)
@@ -63,6 +64,17 @@ def _annotation_file(source: Path, split: str) -> Path:
     if file is None:
         raise TTLLCapError(f"{source} holds no metadata.jsonl, .csv or .parquet; add one or name an annotation file.")
     return file
+
+
+def _read(file: Path, split: str, need_references: bool) -> list[Record]:
+    try:
+        return list(file_records(file, split, None))
+    except CaptionColumnError as error:
+        if not need_references:
+            # A table of photos alone is found by its file names in place of its captions.
+            with suppress(CaptionColumnError):
+                return [record._replace(captions=()) for record in file_records(file, split, "file_name")]
+        raise error.without_flag() from None
 
 
 def _merge(records: Iterable[Record], folder: Path) -> list[Example]:

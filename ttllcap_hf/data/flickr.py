@@ -7,15 +7,15 @@ from itertools import dropwhile
 from pathlib import Path
 
 from ..errors import TTLLCapError
+from .cells import split_loosely
 from .lines import Lines, is_mostly, peek, read_lines
 from .records import Record, canonical_split, missing_split, to_captions
 
-# `name.jpg#0<TAB>caption`, or results.csv's `name.jpg| 0| caption`. The published files have a name that ends in
-# ".jpg.1" and a line without its second bar.
-TOKEN_LINE = re.compile(
-    r"\s*+([^\t|#]+?\.(?:jpe?g|png|webp)(?:\.\d)?)(?:#\d++\s*+[,;|]?| *+\|\s*+\d++(?:\s*+\||\s\s)|\t(?!.*\t))(.*)",
-    re.IGNORECASE,
-)
+# Flickr8k's token file has a name that ends in ".jpg.1".
+EXTENSION = r"\.(?:jpe?g|png|webp)(?:\.\d)?"
+NUMBERED_IMAGE = re.compile(rf".*{EXTENSION}#\d.*", re.IGNORECASE)
+IMAGE_CELL = re.compile(rf'.*{EXTENSION}(#\d.*|"? *+([\t,;|].*)?)', re.IGNORECASE)
+TOKEN_LINE = re.compile(rf'[\s"]*+([^\t,;|#]+?{EXTENSION})(?:#\d++)?"?(?: *+([\t,;|])| |$)(.*)', re.IGNORECASE)
 SPLIT_LISTS = {
     "train": ("flickr_8k.trainimages.txt", "train.txt"),
     "val": ("flickr_8k.devimages.txt", "val.txt"),
@@ -24,12 +24,22 @@ SPLIT_LISTS = {
 
 
 def token_records(path: Path, lines: Lines) -> Iterator[Record]:
-    for number, line in dropwhile(lambda entry: not TOKEN_LINE.match(entry[1]), lines):
+    """Lines of `name.jpg#0<TAB>caption`, below any title."""
+    for number, line in dropwhile(lambda entry: not IMAGE_CELL.fullmatch(entry[1][:2000]), lines):
         place = f"{path}, line {number}"
-        match = TOKEN_LINE.match(line)
-        if match is None:
-            raise TTLLCapError(f"{place} is not an image's name and a caption, as the lines before it are; mend it.")
-        yield Record(place, to_captions(match[2], place), file_name=match[1])
+        if not line.strip(",;|\t "):
+            continue
+        match = TOKEN_LINE.fullmatch(line)
+        cells = [cell for cell in split_loosely(match[3], match[2] or "\t") if cell] if match else []
+        if match is None or (len(cells) > 1 and match[2] in ("\t", "|")):
+            raise TTLLCapError(f"{place} is not an image's name and then a caption; make it those two alone.")
+        # Commas within a caption need no quotes here, since nothing follows it.
+        yield Record(place, to_captions(match[3] if len(cells) > 1 else cells, place), file_name=match[1])
+
+
+def mend_results(lines: Lines) -> Lines:
+    """Flickr30k's results.csv was published with a line that lacks its second bar."""
+    return ((number, re.sub(r"^([^|]*+\| \d)  (?=[^|]*$)", r"\1| ", line)) for number, line in lines)
 
 
 def select_listed(path: Path, records: Iterable[Record], split: str) -> Iterator[Record]:

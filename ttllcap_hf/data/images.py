@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageOps, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
@@ -75,7 +76,8 @@ def load_image(source: str | Path | Image.Image, *, shortest_side: int | None = 
         if not os.path.isfile(source):
             fault = "is not a file" if os.path.exists(source) else "does not exist"
             raise TTLLCapError(f"{name} {fault}; name a photo on this computer.")
-        with _open(source) as image:
+        # Given a name, Pillow maps an uncompressed TIFF into memory and then rotates it wrongly.
+        with open(source, "rb") as file, _open(file) as image:
             _check_size(image, name)
             if shortest_side:
                 image.draft(None, (2 * shortest_side, 2 * shortest_side))
@@ -90,16 +92,16 @@ def load_image(source: str | Path | Image.Image, *, shortest_side: int | None = 
         raise TTLLCapError(f"{name} can't be read as an image ({first_line(error)}); replace or remove it.") from error
 
 
-def _open(path: str | Path) -> Image.Image:
-    with open(path, "rb") as file:
-        signature = file.read(4)
+def _open(file: BinaryIO) -> Image.Image:
+    signature = file.read(4)
+    file.seek(0)
     # Image.open refuses a 200-megapixel phone photo unless a global is changed. These two classes leave that to us.
     if signature.startswith(b"\xff\xd8\xff"):
-        return JpegImagePlugin.JpegImageFile(path)
+        return JpegImagePlugin.JpegImageFile(file)
     if signature == b"\x89PNG":
-        return PngImagePlugin.PngImageFile(path)
+        return PngImagePlugin.PngImageFile(file)
     Image.init()
-    return Image.open(path, formats=[name for name in PHOTO_FORMATS if name in Image.OPEN])
+    return Image.open(file, formats=[name for name in PHOTO_FORMATS if name in Image.OPEN])
 
 
 def _check_size(image: Image.Image, name: str) -> None:

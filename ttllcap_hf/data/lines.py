@@ -13,18 +13,17 @@ HEAD_LINES = 20
 
 def read_lines(path: Path) -> Lines:
     """The lines that are not blank, without their ends, each with its number in the file."""
-    not_text = TTLLCapError(f"{path} is not UTF-8 text; save it as UTF-8.")
     try:
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(file, 1):
                 if "\0" in line:
-                    raise not_text
+                    raise TTLLCapError(f"{path}, line {number} holds a NUL byte; save the file as UTF-8 text.")
                 # Joining files leaves their byte-order marks at the start of inner lines.
                 line = line.lstrip("\ufeff").rstrip("\n")
                 if line and not line.isspace():
                     yield number, line
     except UnicodeDecodeError:
-        raise not_text from None
+        raise TTLLCapError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
     except FileNotFoundError:
         raise missing_file(path) from None
     except OSError as error:

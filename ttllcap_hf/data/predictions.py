@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from ..errors import TTLLCapError
 from ..files import write_text
+from .columns import CaptionColumnError
 from .examples import Example
 from .lines import missing_file, some
 from .records import Record
@@ -19,10 +20,14 @@ def read_predictions(path: str | Path, examples: Sequence[Example]) -> list[str]
     path = Path(path).expanduser()
     if not os.path.exists(path):
         raise missing_file(path)
+    try:
+        records = list(file_records(path, None, None))
+    except CaptionColumnError as error:
+        raise error.without_flag() from None
     matcher = _Matcher(examples)
     captions: dict[int, str] = {}
     unknown, repeated = [], {}
-    for record in file_records(path, None, None):
+    for record in records:
         position = matcher.find(record)
         if position is None:
             unknown.append(record.image)

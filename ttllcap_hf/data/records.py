@@ -1,6 +1,8 @@
 """What every format is read into: a record of one image and its captions."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -57,8 +59,8 @@ def to_captions(cell: object, place: str) -> tuple[str, ...]:
             item.encode()
         except UnicodeEncodeError:
             raise TTLLCapError(f"{place} has half of an escaped character, as in a cut emoji; remove it.") from None
-        if text := " ".join(item.split()):
-            captions.append(text)
+        if text := " ".join(item.replace("\0", " ").split()):
+            captions.append(unicodedata.normalize("NFC", text))
     return tuple(captions)
 
 
@@ -69,7 +71,8 @@ def to_id(cell: object) -> str | int | None:
         return None
     if isinstance(cell, int) or (isinstance(cell, float) and cell.is_integer()):
         return int(cell)
-    return str(cell).strip() or None
+    # One empty cell makes pandas write a whole column of ids as 7.0.
+    return re.sub(r"^(\d++)\.0++$", r"\1", str(cell).strip()) or None
 
 
 def to_name(cell: object) -> str | None:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from ..errors import TTLLCapError
 from .arrow import parquet_rows, repository_rows, saved_dataset_rows
-from .columns import no_caption_column, plain, to_records
-from .delimited import DELIMITERS, delimited_rows, find_header
-from .flickr import TOKEN_LINE, select_listed, token_records
+from .columns import caption_candidates, no_caption_column, plain, to_records
+from .delimited import DELIMITERS, delimited_rows, find_header, find_header_in_text
+from .flickr import IMAGE_CELL, NUMBERED_IMAGE, mend_results, select_listed, token_records
 from .json_files import json_records
-from .lines import is_mostly, missing_file, peek, read_lines, some
+from .lines import Lines, is_mostly, missing_file, peek, read_lines, some
 from .records import Record, canonical_split, missing_split, select_split, to_captions
 
 METADATA_NAMES = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
@@ -67,17 +67,17 @@ def file_records(path: Path, split: str | None, column: str | None) -> Iterator[
         return iter(())
     if suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(head[0]):
         return json_records(path, lines, column)
+    return _text_records(path, head, lines, split, column)
 
-    is_table = suffix in (".csv", ".tsv")
-    header = find_header(head, column) or (None if is_table else find_header(head, None))
-    # In plain text, a lone word such as "text" is a caption, unless it is a first line that says "caption".
-    if header and not is_table and header.known < 2 and (header.position or plain(head[0]) not in _titles(column)):
-        header = None
-    names = [plain(name) for name in header.names if name] if header else []
-    if header and not (header.delimiter == "|" and "commentnumber" in names):
-        records = to_records(delimited_rows(path, lines, header, column), column)
-        is_flickr = "commentnumber" in names or (not is_table and names == ["image", "caption"])
-    elif header or is_mostly(head, TOKEN_LINE):
+
+def _text_records(path: Path, head: list[str], lines: Lines, split: str | None, column: str | None) -> Iterator[Record]:
+    is_table = path.suffix.lower() in (".csv", ".tsv")
+    if header := find_header(head, column) if is_table else find_header_in_text(head, column):
+        names = {plain(name) for name in header.names if name}
+        is_flickr = "commentnumber" in names or (not is_table and names == {"image", "caption"})
+        column = column if caption_candidates(header.names, column) else None
+        records = to_records(delimited_rows(path, mend_results(lines) if is_flickr else lines, header, column), column)
+    elif is_mostly(head, NUMBERED_IMAGE if is_table else IMAGE_CELL):
         records, is_flickr = token_records(path, lines), True
     elif is_table:
         raise no_caption_column(f"The header of {path}", max(map(head[0].split, DELIMITERS), key=len), column)
@@ -85,7 +85,3 @@ def file_records(path: Path, split: str | None, column: str | None) -> Iterator[
         places = ((f"{path}, line {number}", line) for number, line in lines)
         return (Record(place, to_captions(line, place)) for place, line in places)
     return select_listed(path, records, split) if is_flickr and split else records
-
-
-def _titles(column: str | None) -> tuple[str, ...]:
-    return "caption", "captions", plain(column or "caption")

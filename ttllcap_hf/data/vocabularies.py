@@ -20,8 +20,9 @@ PUBLISHED = {
         "4271c1bd49405c1453021a38039343bd810d8dc3a0fab23941fb286d528d45ce",
     ),
 }
-PLACES_LINE = re.compile(r'[\s"]*+/[a-z]/([^\s,;"]++)[\s,;"\d]*+', re.IGNORECASE)
-TENCENT_LINE = re.compile(r'[\s"]*+\d++[\s,;|"]++n\d++[\s,;|"]++-?\d++[\s,;|"]++([^,;|"\t]++).*', re.IGNORECASE)
+PLACES_LINE = re.compile(r'[\s"]*+/[a-z]/(?P<name>[^\s,;"]++)[\s,;"\d]*+', re.I)
+# The index, the WordNet id, the parent's index, and the synonyms.
+TENCENT_LINE = re.compile(r'[^\t,;|]*+([\t,;|])[ "]*+n\d{8}[ "]*+\1[^\t,;|]*+\1[ "]*+(?P<name>[^\t,;|"]++).*', re.I)
 
 
 def read_vocabulary(source: str | Path) -> list[str]:
@@ -32,10 +33,12 @@ def read_vocabulary(source: str | Path) -> list[str]:
     for number, line in lines:
         place = f"{source}, line {number}"
         if pattern is None:
+            if "\t" in line.strip():
+                raise TTLLCapError(f"{place} has several columns; write one class name on each line.")
             names += to_captions(line, place)
         elif match := pattern.fullmatch(line):
             # Places365 puts the qualifier last, as in apartment_building/outdoor.
-            name = " ".join(reversed(match[1].split("/"))) if pattern is PLACES_LINE else match[1]
+            name = " ".join(reversed(match["name"].split("/"))) if pattern is PLACES_LINE else match["name"]
             names += to_captions(name.replace("_", " "), place)
         elif names and line.strip(",;|\t "):
             raise TTLLCapError(f"{place} is not a class in the form of the lines before it; mend or remove it.")
@@ -48,11 +51,14 @@ def download(url: str, sha256: str | None = None) -> Path:
     """The file at `url`, fetched once into the cache of `datasets`."""
     import datasets
 
+    # Without the ETag in its key, a cached file is found with no connection.
+    settings = datasets.DownloadConfig(use_etag=False)
     try:
-        path = Path(datasets.DownloadManager(record_checksums=False).download(url))
+        path = Path(datasets.DownloadManager(download_config=settings, record_checksums=False).download(url))
     except Exception as error:  # fsspec and its HTTP clients share no base class.
+        cause = first_line(error.__cause__ or error)
         raise TTLLCapError(
-            f"{url} can't be downloaded ({first_line(error)}); check the address, or name a local copy."
+            f"{url} can't be downloaded ({cause}); check the connection, or name a local copy."
         ) from error
     if sha256 is not None and hashlib.sha256(path.read_bytes()).hexdigest() != sha256:
         path.unlink()  # Or a proxy's error page would stay in the cache for good.
