@@ -1,0 +1,19 @@
+# The paper's main system: Table 1, "TTLLCap (embedding + retrieval)". Published COCO CIDEr: 77.2.
+# Pass --train_data and --output_dir, and --validation_data to keep the checkpoint with the best CIDEr.
+encoder: laion/CLIP-ViT-L-14-laion2B-s32B-b82K
+decoder: openai-community/gpt2
+
+k: 4
+mmr_lambda: 0.0
+order: descending
+paper_noise: 1.0
+
+cross_attention: true
+cross_attention_reduction: 4
+lora_rank: 32
+lora_alpha: 32
+num_beams: 3
+
+learning_rate: 1.0e-4
+per_device_train_batch_size: 64
+num_train_epochs: 10

@@ -1,0 +1,55 @@
+"""The configuration of the decoder and its trained additions."""
+
+from os import PathLike
+from typing import Any
+
+from transformers import AutoConfig, PreTrainedConfig
+from transformers.configuration_utils import SubConfigSpec
+
+from .formats import CHECKPOINT_VERSION, check_version
+from .shim import MODEL_AUTO_MAP, custom_pipelines, write_shim
+
+
+class TTLLCapConfig(PreTrainedConfig):
+    """
+    Args:
+        text_config: the configuration of the causal language model.
+        encoder_dim: the length of the encoder's vectors.
+        cross_attention: whether each block attends to the encoder's vector.
+        cross_attention_reduction: how many times narrower than the decoder the cross-attention is.
+        lora_rank: the rank of rsLoRA on the queries, keys and values; 0 for none.
+        lora_alpha: rsLoRA scales its update by `lora_alpha / sqrt(lora_rank)`.
+        half_precision_on_gpu: whether `generate` runs float32 weights in 16 bits on a GPU.
+    """
+
+    model_type = "ttllcap"
+    sub_configs_defaults = {"text_config": SubConfigSpec(config_class=AutoConfig, model_type="gpt2")}
+
+    text_config: Any = None
+    encoder_dim: int = 768
+    cross_attention: bool = True
+    cross_attention_reduction: int = 4
+    lora_rank: int = 32
+    lora_alpha: float = 32.0
+    half_precision_on_gpu: bool = True
+    format_version: int = CHECKPOINT_VERSION
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        check_version("The checkpoint", self.format_version, CHECKPOINT_VERSION)
+        super().__post_init__(**kwargs)
+        self.tie_word_embeddings = getattr(self.text_config, "tie_word_embeddings", False)
+        self.auto_map = dict(MODEL_AUTO_MAP)
+        self.custom_pipelines = custom_pipelines()
+
+    def save_pretrained(self, save_directory: str | PathLike[str], *args: Any, **kwargs: Any) -> None:
+        # `pipeline` replaces the class names in this entry with the classes themselves.
+        self.custom_pipelines = custom_pipelines()
+        write_shim(save_directory)
+        super().save_pretrained(save_directory, *args, **kwargs)
+
+    @classmethod
+    def register_for_auto_class(cls, auto_class: Any = None) -> None:
+        """Does nothing, or transformers would copy this package's source into the next checkpoint."""
+
+
+AutoConfig.register(TTLLCapConfig.model_type, TTLLCapConfig)

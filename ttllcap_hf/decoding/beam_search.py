@@ -1,0 +1,82 @@
+"""Beam search that finds the captions of transformers' own, with less work."""
+
+from typing import Any
+
+import torch
+
+from .beams import Beams
+
+# Generation settings that the search honours or that cannot change its result.
+_HANDLED = {
+    "num_beams", "num_return_sequences", "max_new_tokens", "min_new_tokens", "length_penalty", "early_stopping",
+    "eos_token_id", "pad_token_id", "bos_token_id", "use_cache", "transformers_version", "_from_model_config",
+}  # fmt: skip
+_NEVER = -1e9
+
+
+def supports(config: Any) -> bool:
+    others = [value for name, value in config.to_diff_dict().items() if name not in _HANDLED]
+    complete = None not in (config.max_new_tokens, config.eos_token_id, config.pad_token_id)
+    return complete and config.early_stopping != "never" and all(value is False for value in others)
+
+
+def beam_search(
+    decoder: Any, input_ids: torch.Tensor, attention_mask: torch.Tensor, cross_terms: torch.Tensor | None, config: Any
+) -> torch.Tensor:
+    """The new tokens, (images x num_return_sequences, length), each image's best first."""
+    count, device = len(input_ids), input_ids.device
+    width, limit = config.num_beams or 1, config.max_new_tokens
+    length_penalty = 1.0 if config.length_penalty is None else config.length_penalty
+    stops_early = config.early_stopping or width == 1  # One beam that stops early is greedy search.
+    end_ids = torch.tensor(config.eos_token_id, device=device).flatten()
+    contenders = (1 + len(end_ids)) * width  # Enough that `width` go on even if every possible ending is among them.
+
+    finished = torch.full((count, width, limit), config.pad_token_id, device=device)
+    finished_scores = torch.full((count, width), _NEVER, device=device)
+    finished_lengths = torch.zeros((count, width), dtype=torch.long, device=device)
+    images = torch.arange(count, device=device)  # Those still running.
+    written, scores = finished[:, :1].clone(), torch.zeros(count, 1, device=device)
+    beams = Beams(decoder, cross_terms, width)
+    logits = beams.start(input_ids, attention_mask)
+
+    for length in range(1, limit + 1):
+        log_probs = logits.float().log_softmax(-1)
+        if length <= (config.min_new_tokens or 0):
+            log_probs[:, :, end_ids] = -torch.inf
+        totals, parents, tokens = _best_continuations(log_probs, scores, contenders)
+        written = written.take_along_dim(parents[:, :, None], dim=1)
+        written[:, :, length - 1] = tokens
+        ended = torch.isin(tokens, end_ids) | (length == limit)
+
+        # Only an ending among the `width` best continuations counts as a finished caption.
+        endings = (totals / length**length_penalty).masked_fill(~ended, 2 * _NEVER)[:, :width]
+        best_scores, best = torch.cat([finished_scores[images], endings], dim=1).topk(width)
+        finished_scores[images] = best_scores
+        finished[images] = torch.cat([finished[images], written], dim=1).take_along_dim(best[:, :, None], dim=1)
+        finished_lengths[images] = torch.where(best < width, finished_lengths[images].gather(1, best % width), length)
+
+        scores, going_on = totals.masked_fill(ended, _NEVER).topk(width)
+        worst = best_scores[:, -1]
+        running = scores[:, 0] / length**length_penalty > worst
+        if stops_early:
+            running &= worst == _NEVER
+        if length == limit or not running.any():
+            break
+        images, scores, going_on = images[running], scores[running], going_on[running]
+        written = written[running].take_along_dim(going_on[:, :, None], dim=1)
+        beams.keep(running)
+        logits = beams.advance(parents[running].gather(1, going_on), tokens[running].gather(1, going_on))
+
+    returned = config.num_return_sequences or 1
+    return finished[:, :returned, : int(finished_lengths[:, :returned].max())].flatten(0, 1)
+
+
+def _best_continuations(
+    log_probs: torch.Tensor, scores: torch.Tensor, count: int
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """The total score, beam and token of each image's `count` best continuations."""
+    per_beam = min(count, log_probs.shape[2])
+    top, tokens = log_probs.topk(per_beam)  # (images, beams, per_beam)
+    totals = (top + scores[:, :, None]).flatten(1)
+    totals, picks = totals.topk(min(count, totals.shape[1]))
+    return totals, picks // per_beam, tokens.flatten(1).gather(1, picks)

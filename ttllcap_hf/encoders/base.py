@@ -1,0 +1,82 @@
+"""What the rest of the package needs from a frozen dual encoder."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from tqdm.auto import tqdm
+
+Pixels = dict[str, torch.Tensor]
+_PROBE_TEXT = "two children and a brown dog run along a beach at sunset"  # Part of the saved formats: never change it.
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return (vectors / np.maximum(lengths, 1e-12)).astype(np.float32)
+
+
+class Encoder(ABC):
+    """Vectors come back as float32 arrays of their raw length, which the paper's noise depends on."""
+
+    name: str
+    model: Any
+    image_size: int
+
+    @abstractmethod
+    def preprocess(self, image: Image.Image) -> Pixels:
+        """A batch of one. Runs in worker threads."""
+
+    @abstractmethod
+    def _image_features(self, pixels: Pixels) -> torch.Tensor: ...
+
+    @abstractmethod
+    def _text_features(self, texts: list[str]) -> tuple[torch.Tensor, int]:
+        """The vectors, and how many of the texts were longer than the encoder's window."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.model.parameters()).device
+
+    def to(self, device: torch.device) -> "Encoder":
+        # Not bfloat16: its 8 bits of precision would reorder close neighbours.
+        self.model.to(device, torch.float16 if device.type == "cuda" else torch.float32)
+        return self
+
+    @torch.inference_mode()
+    def encode_pixels(self, images: Sequence[Pixels]) -> np.ndarray:
+        dtype = next(self.model.parameters()).dtype
+        batch = {key: torch.cat([image[key] for image in images]).to(self.device) for key in images[0]}
+        batch = {key: value.to(dtype) if value.is_floating_point() else value for key, value in batch.items()}
+        return self._image_features(batch).float().cpu().numpy()
+
+    @torch.inference_mode()
+    def encode_texts(self, texts: Sequence[str], progress: str | None = None) -> np.ndarray:
+        """With a `progress` label, shows a bar and reports texts that had to be shortened."""
+        batch_size = 64 if self.device.type == "cpu" else 1024
+        by_length = np.argsort([len(text) for text in texts], kind="stable")  # Like lengths need little padding.
+        vectors, shortened = np.empty((len(texts), 0), np.float32), 0
+        with tqdm(total=len(texts), desc=progress, unit="text", disable=progress is None) as bar:
+            for start in range(0, len(texts), batch_size):
+                rows = by_length[start : start + batch_size]
+                features, too_long = self._text_features([texts[row] for row in rows])
+                if start == 0:
+                    vectors = np.empty((len(texts), features.shape[1]), np.float32)
+                vectors[rows] = features.float().cpu().numpy()
+                shortened += too_long
+                bar.update(len(rows))
+        if shortened and progress:
+            warnings.warn(f"{shortened} of the texts passed the encoder's window and were shortened for it.", stacklevel=2)
+        return vectors
+
+    @cached_property
+    def fingerprint(self) -> list[float]:
+        """The vector of a fixed sentence. It identifies the weights whatever their name or folder."""
+        return [round(float(value), 4) for value in unit(self.encode_texts([_PROBE_TEXT]))[0]]
+
+    def matches(self, fingerprint: Sequence[float]) -> bool:
+        return len(fingerprint) == len(self.fingerprint) and float(np.dot(fingerprint, self.fingerprint)) > 0.998

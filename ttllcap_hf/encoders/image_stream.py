@@ -1,0 +1,51 @@
+"""Encoding any number of images in constant memory, while threads decode the next ones."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ..data.images import load_image
+from ..errors import TTLLCapError
+from .base import Encoder, Pixels
+
+ImageSource = str | Path | Image.Image
+
+
+def stream_vectors(
+    encoder: Encoder, images: Iterable[ImageSource], on_error: Callable[[TTLLCapError], None] | None = None
+) -> Iterator[np.ndarray | None]:
+    """One raw vector per image, in order. With `on_error`, an unreadable image is reported to it and gives None."""
+    batch_size = 8 if encoder.device.type == "cpu" else 128  # On a CPU, small batches stay in its cache.
+    remaining = iter(images)
+
+    def prepare(image: ImageSource) -> Pixels:
+        return encoder.preprocess(load_image(image, shortest_side=encoder.image_size))
+
+    def submit(image: ImageSource) -> Future[Pixels]:
+        if isinstance(image, Image.Image):
+            image.load()  # Threads must not race to read one lazily opened image that is given twice.
+        return pool.submit(prepare, image)
+
+    def collect(future: Future[Pixels]) -> Pixels | None:
+        try:
+            return future.result()
+        except TTLLCapError as error:
+            if on_error is None:
+                raise
+            on_error(error)
+            return None
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
+        pending = deque(map(submit, islice(remaining, batch_size)))
+        while pending:
+            batch = [collect(pending.popleft()) for _ in range(len(pending))]
+            pending.extend(map(submit, islice(remaining, batch_size)))
+            readable = [pixels for pixels in batch if pixels is not None]
+            vectors = iter(encoder.encode_pixels(readable) if readable else ())
+            yield from (None if pixels is None else next(vectors) for pixels in batch)

@@ -1,0 +1,42 @@
+"""Dual encoders from transformers: CLIP, SigLIP, VisionTextDualEncoder and their like."""
+
+import torch
+from PIL import Image
+from transformers import AutoModel, AutoProcessor
+
+from ..errors import TTLLCapError
+from .base import Encoder, Pixels
+
+
+class TransformersEncoder(Encoder):
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.model, info = AutoModel.from_pretrained(
+            name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+        )
+        if not (hasattr(self.model, "get_text_features") and hasattr(self.model, "get_image_features")):
+            raise TTLLCapError(f"{name} is a {type(self.model).__name__}, not an encoder of both images and text.")
+        if missing := sorted(info["missing_keys"]):
+            raise TTLLCapError(f"The encoder {name} lacks weights, such as {missing[0]}.")
+        self.model.eval().requires_grad_(False)
+        processor = AutoProcessor.from_pretrained(name, trust_remote_code=False)
+        self._tokenizer, self._image_processor = processor.tokenizer, processor.image_processor
+        config = self.model.config
+        self.image_size = getattr(config.vision_config, "image_size", 512)
+        self._window = min(self._tokenizer.model_max_length, config.text_config.max_position_embeddings)
+        # SigLIP pools its last position, so it must be padded as it was in training.
+        self._padding = "max_length" if config.model_type.startswith("siglip") else "longest"
+
+    def preprocess(self, image: Image.Image) -> Pixels:
+        return dict(self._image_processor(images=[image], return_tensors="pt"))
+
+    def _image_features(self, pixels: Pixels) -> torch.Tensor:
+        return self.model.get_image_features(**pixels).pooler_output
+
+    def _text_features(self, texts: list[str]) -> tuple[torch.Tensor, int]:
+        lengths = map(len, self._tokenizer(texts, truncation=True, max_length=self._window + 1)["input_ids"])
+        tokens = self._tokenizer(
+            texts, padding=self._padding, truncation=True, max_length=self._window, return_tensors="pt"
+        )
+        features = self.model.get_text_features(**tokens.to(self.device)).pooler_output
+        return features, sum(length > self._window for length in lengths)

@@ -1,0 +1,193 @@
+"""A frozen causal language model with rsLoRA and one cross-attention branch per block."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import nn
+from transformers import AutoModel, AutoModelForCausalLM, GenerationMixin, PreTrainedModel, initialization
+from transformers.modeling_outputs import CausalLMOutputWithPast
+
+from .configuration_ttllcap import TTLLCapConfig
+from .decoding import attention, beam_search, cross_attention
+from .decoding.adapters import add_lora, merged_copy
+from .devices import half_precision
+from .errors import TTLLCapError
+
+IGNORED = -100
+
+
+class TTLLCapModel(PreTrainedModel, GenerationMixin):
+    config: TTLLCapConfig
+    base_model_prefix = "ttllcap"
+    supports_gradient_checkpointing = True
+    _supports_sdpa = True
+
+    def __init__(self, config: TTLLCapConfig, decoder: Any = None) -> None:
+        """`decoder` is a loaded language model to build on; without it the weights are random."""
+        super().__init__(config)
+        self.decoder = decoder if decoder is not None else AutoModelForCausalLM.from_config(config.text_config)
+        text_config = self.decoder.config
+        if text_config.model_type in attention.MODEL_TYPES and text_config._attn_implementation == "sdpa":
+            self.decoder.set_attn_implementation(attention.IMPLEMENTATION)
+        self.cross_attention = nn.ModuleList(
+            cross_attention.CrossAttention(config.encoder_dim, text_config.hidden_size, config.cross_attention_reduction)
+            for _ in range(cross_attention.attach(self.decoder) if config.cross_attention else 0)
+        )
+        self.loss_type = "ForCausalLM"  # Tells the Trainer that labels are shifted, for its count of tokens.
+        self.post_init()
+        if config.lora_rank:  # After `post_init`, which would redraw LoRA's zeros.
+            add_lora(self.decoder, config.lora_rank, config.lora_alpha)
+        self._freeze_decoder()
+        self._int8_decoder: list[Any] = []  # A list hides it from `state_dict`.
+
+    @classmethod
+    def from_pretrained(cls, name: Any, *args: Any, output_loading_info: bool = False, **kwargs: Any) -> Any:
+        model, info = super().from_pretrained(name, *args, output_loading_info=True, **kwargs)
+        if missing := sorted(info["missing_keys"]):
+            raise TTLLCapError(f"{name} is not a whole TTLLCap checkpoint: it lacks {missing[0]}.")
+        model._freeze_decoder()
+        return (model, info) if output_loading_info else model
+
+    @classmethod
+    def register_for_auto_class(cls, auto_class: Any = None) -> None:
+        """Does nothing, or transformers would copy this package's source into the next checkpoint."""
+
+    def _freeze_decoder(self) -> None:
+        for name, parameter in self.decoder.named_parameters():
+            parameter.requires_grad_("lora_" in name)
+
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, cross_attention.CrossAttention):
+            initialization.normal_(module.value.weight, std=0.02)
+            for parameter in (module.value.bias, module.output.weight, module.output.bias):
+                initialization.zeros_(parameter)
+
+    def get_input_embeddings(self) -> nn.Module:
+        return self.decoder.get_input_embeddings()
+
+    def get_output_embeddings(self) -> nn.Module:
+        return self.decoder.get_output_embeddings()
+
+    @property
+    def _runs_unpadded(self) -> bool:
+        return self.decoder.config._attn_implementation == attention.IMPLEMENTATION
+
+    def _cross_terms(self, encoder_vectors: torch.Tensor | None) -> torch.Tensor | None:
+        if not self.cross_attention:
+            return None
+        if encoder_vectors is None or encoder_vectors.shape[-1] != self.config.encoder_dim:
+            raise TTLLCapError(f"This model needs encoder_vectors of length {self.config.encoder_dim} from its processor.")
+        return torch.stack([branch(encoder_vectors) for branch in self.cross_attention])  # (blocks, images, hidden)
+
+    def forward(
+        self,
+        input_ids: torch.Tensor,
+        attention_mask: torch.Tensor | None = None,
+        encoder_vectors: torch.Tensor | None = None,
+        labels: torch.Tensor | None = None,
+        position_ids: torch.Tensor | None = None,
+        segment_ids: torch.Tensor | None = None,
+        cache: Any = None,
+        logits_to_keep: int | torch.Tensor = 0,
+        num_items_in_batch: torch.Tensor | int | None = None,
+        label_smoothing: float = 0.0,
+        ranker: Any = None,
+        **kwargs: Any,
+    ) -> CausalLMOutputWithPast:
+        """The language model's forward pass, conditioned on one unit vector per row.
+
+        With `labels`, the logits are (labelled tokens, vocabulary): none are computed for the prompt. `segment_ids`
+        puts several captions behind one prompt: 0 marks the prompt, and each caption sees only it and itself.
+        `ranker` is for `generate`, and accepted here so that the processor's output fits both.
+        """
+        cross_terms = self._cross_terms(encoder_vectors)
+        inputs = {"input_ids": input_ids, "attention_mask": attention_mask, "position_ids": position_ids, **kwargs}
+        if cross_terms is not None:
+            inputs["cross_terms"] = cross_terms
+        if labels is None:
+            return self.decoder(**inputs, cache=cache, logits_to_keep=logits_to_keep)
+
+        targets = nn.functional.pad(labels[:, 1:], (0, 1), value=IGNORED)
+        present = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
+        wanted = (targets != IGNORED) & present
+        if self._runs_unpadded:
+            layout = attention.Layout(present, attention.causal_visibility(present, segment_ids))
+            positions = present.cumsum(1) - 1 if position_ids is None else position_ids
+            logits = attention.run_decoder(self.decoder, layout, input_ids, positions, cross_terms, wanted)
+        elif segment_ids is None:
+            logits = self.decoder(**inputs).logits[wanted]
+        else:
+            raise TTLLCapError(f"captions_per_prompt above 1 needs a decoder of type {', '.join(attention.MODEL_TYPES)}.")
+        loss = nn.functional.cross_entropy(logits.float(), targets[wanted], reduction="sum", label_smoothing=label_smoothing)
+        tokens = len(logits) if num_items_in_batch is None else num_items_in_batch
+        return CausalLMOutputWithPast(loss=loss / tokens, logits=logits)
+
+    @torch.no_grad()
+    def generate(
+        self,
+        input_ids: torch.Tensor,
+        attention_mask: torch.Tensor | None = None,
+        encoder_vectors: torch.Tensor | None = None,
+        ranker: Callable[[torch.Tensor, int], torch.Tensor] | None = None,
+        generation_config: Any = None,
+        **kwargs: Any,
+    ) -> Any:
+        """The captions' tokens, without their prompts. Takes the arguments of transformers' `generate`.
+
+        With the processor's `ranker`, every beam or sample is a candidate and the best by its judgement is returned.
+        """
+        config = copy.deepcopy(generation_config or self.generation_config)
+        config.update(**self.generation_config.to_dict(), defaults_only=True)
+        others = config.update(**kwargs)
+        returned = config.num_return_sequences or 1
+        if ranker is not None:
+            if config.return_dict_in_generate:
+                raise TTLLCapError("return_dict_in_generate needs the processor's consensus and similarity_weight at 0.")
+            config.num_return_sequences = max(config.num_beams or 1, returned)
+            if config.do_sample:  # Beams that sample are nearly alike; independent samples make better candidates.
+                config.num_beams = 1
+        input_ids = input_ids.to(self.device)
+        attention_mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask.to(self.device)
+        encoder_vectors = None if encoder_vectors is None else encoder_vectors.to(self.device)
+
+        if self._runs_unpadded and not others and beam_search.supports(config):
+            cross_terms = self._cross_terms(encoder_vectors)
+            output = beam_search.beam_search(self._inference_decoder(), input_ids, attention_mask, cross_terms, config)
+        else:
+            output = self._stock_generate(input_ids, attention_mask, encoder_vectors, config, others)
+        return output if ranker is None else ranker(output, returned)
+
+    def _stock_generate(
+        self, input_ids: torch.Tensor, mask: torch.Tensor, vectors: torch.Tensor | None, config: Any, others: dict
+    ) -> Any:
+        if self._int8_decoder:
+            raise TTLLCapError("int8 runs plain beam search only; drop the other generation settings.")
+        arguments = {"input_ids": input_ids, "attention_mask": mask, "generation_config": config, **others}
+        if self.cross_attention:
+            output = super().generate(**arguments, encoder_vectors=vectors)
+        else:  # The decoder's own loop also knows caches that are not attention's.
+            output = self._inference_decoder().generate(**arguments)
+        if isinstance(output, torch.Tensor):
+            return output[:, input_ids.shape[1] :]
+        output.sequences = output.sequences[:, input_ids.shape[1] :]
+        return output
+
+    def _inference_decoder(self) -> Any:
+        if self._int8_decoder:
+            return self._int8_decoder[0]
+        halve = self.config.half_precision_on_gpu and self.dtype == torch.float32
+        return merged_copy(self.decoder, half_precision(self.device) if halve else None)
+
+    def use_int8(self) -> "TTLLCapModel":
+        """Makes `generate` use an 8-bit copy of the weights as they are now. Saving still writes the originals."""
+        from .decoding.int8 import quantize
+
+        if self.device.type != "cpu" or not self._runs_unpadded:
+            raise TTLLCapError(f"int8 needs the CPU and a decoder of type {', '.join(attention.MODEL_TYPES)}.")
+        self._int8_decoder = [quantize(merged_copy(self.decoder, torch.float32))]
+        return self
+
+
+AutoModel.register(TTLLCapConfig, TTLLCapModel)

@@ -1,0 +1,29 @@
+"""Naming and loading other people's models, with one sentence for each way that it fails."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .errors import TTLLCapError, first_line
+
+
+def portable_name(name: str | Path) -> str:
+    """A Hub id as it is, and a path in a form that still works from another folder."""
+    return str(Path(name).resolve()) if Path(name).exists() else str(name)
+
+
+@contextmanager
+def loading(role: str, name: str | Path) -> Iterator[None]:
+    if str(name).startswith(("/", "./", "../")) and not Path(name).exists():
+        raise TTLLCapError(f"The {role} {name} does not exist.")
+    try:
+        yield
+    except TTLLCapError:
+        raise
+    except Exception as error:  # The Hub client, safetensors, torch and open_clip each raise their own types.
+        if Path(name).exists():
+            raise TTLLCapError(f"Could not load the {role} in {name} ({first_line(error)}).") from error
+        raise TTLLCapError(
+            f"The {role} {name} is not a folder here and could not be downloaded ({first_line(error)}); "
+            "check its name and your access to it."
+        ) from error

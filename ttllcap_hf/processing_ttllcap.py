@@ -1,0 +1,194 @@
+"""Everything frozen that turns an image into the model's inputs: encoder, datastore, prompt and tokenizer."""
+
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from huggingface_hub import snapshot_download
+from transformers import AutoProcessor, AutoTokenizer, BatchFeature, ProcessorMixin
+
+from .configuration_ttllcap import TTLLCapConfig
+from .devices import choose_device
+from .encoders.base import Encoder
+from .encoders.factory import load_encoder
+from .encoders.image_stream import ImageSource, stream_vectors
+from .errors import TTLLCapError
+from .files import staged, write_text
+from .formats import CHECKPOINT_VERSION, check_version
+from .pretrained import loading
+from .retrieval.anchors import ANCHORS_FILE, Anchors
+from .retrieval.conditioning import Conditioning, condition
+from .retrieval.datastore import Datastore
+from .retrieval.indexing import check_destination
+from .retrieval.prompts import PromptWriter
+from .retrieval.ranking import Ranker
+from .settings import DEFAULT_ENCODER, SETTING_NAMES, Settings
+from .shim import PROCESSOR_AUTO_MAP, write_shim
+
+CONFIG_FILE, DATASTORE_FOLDER = "processor_config.json", "datastore"
+_HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "force_download")
+
+
+class TTLLCapProcessor(ProcessorMixin):
+    """
+    Args:
+        tokenizer: the decoder's.
+        encoder: the name or folder of the dual encoder, which is loaded on first use.
+        datastore: a folder made by `ttllcap index`.
+        max_prompt_tokens: the longest prompt that leaves the decoder room for a caption.
+        **settings: any of `k`, `mmr_lambda`, `order` and the others in docs/settings.md.
+    """
+
+    def __init__(
+        self,
+        tokenizer: Any,
+        encoder: str | Path = DEFAULT_ENCODER,
+        datastore: str | Path | None = None,
+        max_prompt_tokens: int = 960,
+        **settings: Any,
+    ) -> None:
+        super().__init__(tokenizer)
+        if tokenizer.pad_token is None:
+            tokenizer.pad_token = tokenizer.eos_token
+        self.settings = Settings().updated(**settings)
+        self.max_prompt_tokens = max_prompt_tokens
+        self._encoder_name, self._device = str(encoder), torch.device("cpu")
+        self._encoder: Encoder | None = None
+        self._store = None if datastore is None else Datastore(datastore)
+        self._anchors = Anchors()
+        self._required_fingerprint: list[float] | None = None  # Set if weights or anchors depend on the encoder.
+
+    def __call__(
+        self,
+        images: ImageSource | Sequence[ImageSource] | None = None,
+        *,
+        vectors: np.ndarray | torch.Tensor | None = None,
+        return_tensors: str = "pt",
+        **settings: Any,
+    ) -> BatchFeature:
+        """The arguments of `model.generate`, for images or for their `vectors` from `encode_images`."""
+        if (images is None) == (vectors is None):
+            raise TTLLCapError("Give the processor either images or vectors.")
+        image_vectors = torch.as_tensor(self.encode_images(images) if images is not None else vectors)
+        return self._prepare(image_vectors.float().cpu().numpy(), self.settings.updated(**settings), return_tensors)[0]
+
+    def encode_images(self, images: ImageSource | Sequence[ImageSource]) -> np.ndarray:
+        """The encoder's vectors of paths or PIL images, to caption them several times at the cost of encoding once."""
+        batch = [images] if isinstance(images, ImageSource) else images
+        vectors = list(stream_vectors(self._loaded_encoder(), batch))
+        if not vectors:
+            raise TTLLCapError("The processor was given no images.")
+        return np.array(vectors)
+
+    def batch_decode(self, sequences: Any, **kwargs: Any) -> list[str]:
+        return [text.strip() for text in self.tokenizer.batch_decode(sequences, **kwargs)]
+
+    def to(self, device: str | torch.device) -> "TTLLCapProcessor":
+        """Moves the encoder and, where it can be, the search."""
+        self._device = choose_device(device)
+        for part in (self._encoder, self._store):
+            if part is not None:
+                part.to(self._device)
+        return self
+
+    def _loaded_encoder(self) -> Encoder:
+        return self._encoder or self._adopt_encoder(load_encoder(self._encoder_name, self._device))
+
+    def _adopt_encoder(self, encoder: Encoder) -> Encoder:
+        if self._required_fingerprint and not encoder.matches(self._required_fingerprint):
+            raise TTLLCapError(
+                f"This checkpoint reads the vectors of the encoder that it was trained with, and {encoder.name} is "
+                "another; only a retrieval-only checkpoint can change encoders."
+            )
+        if self._store is not None:
+            self._store.check_encoder(encoder)
+        self._encoder, self._encoder_name = encoder, encoder.name
+        return encoder
+
+    def _prepare(
+        self, image_vectors: np.ndarray, settings: Settings, return_tensors: str = "pt"
+    ) -> tuple[BatchFeature, Conditioning]:
+        if settings.needs_datastore and self._store is None:
+            raise TTLLCapError("Retrieval needs a datastore, and this checkpoint has none; give one from `ttllcap index`.")
+        if self._store is not None and image_vectors.shape[1:] != (self._store.index.d,):
+            raise TTLLCapError(f"Vectors must have the shape (images, {self._store.index.d}), not {image_vectors.shape}.")
+        queries = self._anchors.calibrate(image_vectors)
+        writer = PromptWriter(self.tokenizer, settings, self.max_prompt_tokens)
+        conditioning = condition(queries, writer, self._store, self._anchors)
+        prompts = [prompt.token_ids for prompt in conditioning.prompts]
+        width, pad = max(map(len, prompts)), self.tokenizer.pad_token_id
+        data = {
+            "input_ids": [[pad] * (width - len(ids)) + ids for ids in prompts],
+            "attention_mask": [[0] * (width - len(ids)) + [1] * len(ids) for ids in prompts],
+            "encoder_vectors": conditioning.vectors,
+        }
+        inputs = BatchFeature(data, tensor_type=return_tensors)
+        if settings.chooses:
+            encoder = self._loaded_encoder() if settings.similarity_weight else None
+            inputs["ranker"] = Ranker(self.tokenizer, settings, self._store, encoder, queries, conditioning.neighbours)
+        return inputs, conditioning
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "processor_class": type(self).__name__,
+            "auto_map": PROCESSOR_AUTO_MAP,
+            "format_version": CHECKPOINT_VERSION,
+            "encoder": self._encoder_name,
+            "datastore": None if self._store is None else str(self._store.directory),
+            "max_prompt_tokens": self.max_prompt_tokens,
+            "settings": asdict(self.settings),
+            "encoder_fingerprint": self._required_fingerprint,
+        }
+
+    def save_pretrained(self, save_directory: str | Path, *, copy_datastore: bool = True) -> None:
+        """Without `copy_datastore`, the checkpoint refers to the datastore by a relative path."""
+        directory, config = Path(save_directory).resolve(), self.to_dict()
+        if self._store is not None:
+            place = directory / DATASTORE_FOLDER if copy_datastore else self._store.directory
+            if place != self._store.directory:
+                check_destination(place, overwrite=True)
+                with staged(place) as draft:
+                    shutil.copytree(self._store.directory, draft)
+            config["datastore"] = Path(os.path.relpath(place, directory)).as_posix()
+        write_shim(directory)
+        self.tokenizer.save_pretrained(directory)
+        self._anchors.save(directory / ANCHORS_FILE)
+        write_text(directory / CONFIG_FILE, json.dumps(config, indent=2, ensure_ascii=False) + "\n")
+
+    @classmethod
+    def from_pretrained(
+        cls, name: str | Path, encoder: str | Path | None = None, datastore: str | Path | None = None, **kwargs: Any
+    ) -> "TTLLCapProcessor":
+        """`encoder`, `datastore` and any setting replace the saved ones."""
+        with loading("model", name):
+            directory = Path(name)
+            if not directory.is_dir():
+                options = {key: kwargs[key] for key in _HUB_OPTIONS if key in kwargs}
+                skipped = ["model*.safetensors", "checkpoint-*", "*.bin", *([f"{DATASTORE_FOLDER}/*"] if datastore else [])]
+                directory = Path(snapshot_download(str(name), ignore_patterns=skipped, **options))
+            directory /= kwargs.get("subfolder") or ""
+            saved = json.loads((directory / CONFIG_FILE).read_bytes())
+            check_version(f"The checkpoint {name}", saved.get("format_version"), CHECKPOINT_VERSION)
+            processor = cls(
+                AutoTokenizer.from_pretrained(directory, trust_remote_code=False),
+                encoder or saved["encoder"],
+                datastore or (saved["datastore"] and directory / saved["datastore"]),
+                saved["max_prompt_tokens"],
+                **saved["settings"] | {key: kwargs[key] for key in SETTING_NAMES if kwargs.get(key) is not None},
+            )
+            processor._anchors = Anchors.load(directory / ANCHORS_FILE)
+            processor._required_fingerprint = saved["encoder_fingerprint"]
+        return processor
+
+    @classmethod
+    def register_for_auto_class(cls, auto_class: Any = None) -> None:
+        """Does nothing, or transformers would copy this package's source into the next checkpoint."""
+
+
+AutoProcessor.register(TTLLCapConfig, TTLLCapProcessor)

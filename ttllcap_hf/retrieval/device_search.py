@@ -1,0 +1,40 @@
+"""Search on a GPU: through FAISS if it was built for one, and otherwise exactly, with torch."""
+
+from collections.abc import Callable
+from typing import Any
+
+import faiss
+import numpy as np
+import torch
+
+from ..settings import MAX_NEIGHBOURS
+
+DeviceSearch = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
+_SHARE_OF_FREE_MEMORY = 0.5  # The decoder and its cache need the rest.
+
+
+class ExactSearch:
+    def __init__(self, index: Any, device: torch.device, rows_per_block: int = 1 << 18) -> None:
+        """Blocks bound both the copy on the host and the matrix of similarities."""
+        self._blocks = {
+            start: torch.from_numpy(index.reconstruct_n(start, min(rows_per_block, index.ntotal - start))).to(device)
+            for start in range(0, index.ntotal, rows_per_block)
+        }
+
+    def __call__(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        on_device = torch.from_numpy(queries).to(self._blocks[0].device)
+        found = {start: (on_device @ block.T).topk(min(count, len(block))) for start, block in self._blocks.items()}
+        similarities, best = torch.cat([top.values for top in found.values()], dim=1).topk(count)
+        rows = torch.cat([top.indices + start for start, top in found.items()], dim=1).gather(1, best)
+        return similarities.cpu().numpy(), rows.cpu().numpy()
+
+
+def device_search(index: Any, device: torch.device) -> DeviceSearch | None:
+    """None where the search should stay with FAISS on the CPU."""
+    if device.type != "cuda" or 4 * index.ntotal * index.d > _SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0]:
+        return None
+    if not hasattr(faiss, "StandardGpuResources"):
+        return ExactSearch(index, device)
+    number = torch.cuda.current_device() if device.index is None else device.index
+    on_gpu = faiss.index_cpu_to_gpu(faiss.StandardGpuResources(), number, index)
+    return lambda queries, count: (on_gpu if count <= MAX_NEIGHBOURS else index).search(queries, count)

@@ -1,0 +1,79 @@
+"""The captions nearest to each query, less those that training must not see."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .datastore import Datastore
+
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+_FIRST_MARGIN = 16  # Room for a typical group, so that one search is usually enough.
+
+
+def text_key(text: str) -> str:
+    """Equal for captions that differ only in case, spacing or punctuation."""
+    return _NOT_A_LETTER.sub("", unicodedata.normalize("NFKC", text).casefold()) or text
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    text_keys: frozenset[str]
+    group: str | None = None
+
+    def allows(self, text: str, group: str | None) -> bool:
+        return (group is None or group != self.group) and text_key(text) not in self.text_keys
+
+
+@dataclass
+class Neighbours:
+    rows: np.ndarray
+    similarities: np.ndarray
+    texts: list[str]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, positions: Sequence[int] | np.ndarray) -> "Neighbours":
+        positions = np.asarray(positions, np.int64)
+        return Neighbours(self.rows[positions], self.similarities[positions], [self.texts[at] for at in positions])
+
+    def first(self, count: int) -> "Neighbours":
+        return Neighbours(self.rows[:count], self.similarities[:count], self.texts[:count])
+
+
+NO_NEIGHBOURS = Neighbours(np.empty(0, np.int64), np.empty(0, np.float32), [])
+
+
+def find_neighbours(
+    store: Datastore, queries: np.ndarray, count: int, exclusions: Sequence[Exclusion] | None = None
+) -> list[Neighbours]:
+    """Up to `count` per query, most similar first."""
+    found = [NO_NEIGHBOURS] * len(queries)
+    pending, fetch = list(range(len(queries))), count + (_FIRST_MARGIN if exclusions else 0)
+    while pending:
+        similarities, rows = store.search(queries[pending], fetch)
+        real = rows >= 0  # FAISS pads with -1, which a Dataset would read as its last row.
+        records = store.dataset[rows[real].tolist()]
+        ends = real.sum(1).cumsum()
+        short = []
+        for line, query in enumerate(pending):
+            span = slice(ends[line] - real[line].sum(), ends[line])
+            neighbours = Neighbours(rows[line, real[line]], similarities[line, real[line]], records["caption"][span])
+            exhausted = len(neighbours) < fetch
+            if exclusions:
+                allowed = map(exclusions[query].allows, neighbours.texts, records["group"][span])
+                neighbours = neighbours.take(np.flatnonzero(list(allowed)))
+            found[query] = neighbours.first(count)
+            if len(neighbours) < count and not exhausted:
+                short.append(query)
+        pending, fetch = short, 4 * fetch
+    return found
+
+
+def rank_weights(count: int) -> np.ndarray:
+    """Weights that fall with rank and sum to 1. Unlike similarities, ranks mean the same for images and for text."""
+    weights = 1 / (np.arange(count) + 16.0)
+    return weights / weights.sum()

@@ -1,0 +1,111 @@
+"""Putting a new model and its processor together from pretrained parts."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from tqdm.auto import tqdm
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
+
+from ..configuration_ttllcap import TTLLCapConfig
+from ..data.images import find_images
+from ..encoders.base import Encoder, unit
+from ..encoders.image_stream import stream_vectors
+from ..errors import TTLLCapError
+from ..modeling_ttllcap import TTLLCapModel
+from ..pretrained import loading
+from ..processing_ttllcap import TTLLCapProcessor
+from ..retrieval.anchors import Anchors
+from ..retrieval.socratic import Vocabulary
+from ..settings import Settings
+from .arguments import TTLLCapTrainingArguments
+
+_MEAN_SAMPLE = 50_000
+_SENTENCE_ENDS = (".", " .", "\n", "\n\n", ".\n", ".\n\n", "。", "।")
+
+
+def load_decoder(args: TTLLCapTrainingArguments) -> tuple[Any, Any]:
+    """The language model and its tokenizer."""
+    with loading("decoder", args.decoder):
+        config = AutoConfig.from_pretrained(args.decoder, trust_remote_code=False)
+        if getattr(config, "activation_function", None) == "gelu_new":
+            config.activation_function = "gelu_pytorch_tanh"  # The same function in one kernel.
+        for name, value in list(vars(config).items()):
+            if name.endswith(("pdrop", "dropout")) and isinstance(value, float) and not args.decoder_dropout:
+                setattr(config, name, 0.0)
+        decoder = AutoModelForCausalLM.from_pretrained(args.decoder, config=config, dtype=torch.float32)
+        tokenizer = AutoTokenizer.from_pretrained(args.decoder, padding_side="left", trust_remote_code=False)
+    if tokenizer.eos_token is None:
+        raise TTLLCapError(f"The decoder {args.decoder} has no end token, so it could not end a caption.")
+    if tokenizer.pad_token is None:
+        tokenizer.pad_token = tokenizer.eos_token
+    if _window(config) <= args.max_new_tokens:
+        raise TTLLCapError(f"max_new_tokens must leave room for a prompt in the decoder's {_window(config)} positions.")
+    return decoder, tokenizer
+
+
+def _window(config: Any) -> int:
+    return getattr(config.get_text_config(), "max_position_embeddings", 2048)
+
+
+def build_model(args: TTLLCapTrainingArguments, decoder: Any, tokenizer: Any, encoder_dim: int) -> TTLLCapModel:
+    config = TTLLCapConfig(
+        text_config=decoder.config,
+        encoder_dim=encoder_dim,
+        cross_attention=args.cross_attention,
+        cross_attention_reduction=args.cross_attention_reduction,
+        lora_rank=args.lora_rank,
+        lora_alpha=args.lora_alpha,
+        attn_implementation={"text_config": decoder.config._attn_implementation},
+    )
+    model = TTLLCapModel(config, decoder)
+    end_ids = {tokenizer.eos_token_id}
+    if not args.trains:  # An untrained decoder would write on past the caption.
+        end_ids |= {ids[0] for ids in tokenizer(list(_SENTENCE_ENDS), add_special_tokens=False)["input_ids"] if len(ids) == 1}
+    model.generation_config = GenerationConfig(
+        num_beams=args.num_beams,
+        max_new_tokens=args.max_new_tokens,
+        min_new_tokens=1,
+        eos_token_id=sorted(end_ids),
+        pad_token_id=tokenizer.pad_token_id,
+    )
+    return model
+
+
+def build_anchors(args: TTLLCapTrainingArguments, encoder: Encoder) -> Anchors:
+    anchors = Anchors()
+    if args.socratic:
+        sources = {"place": args.places, "object": args.objects}
+        anchors.vocabularies = {
+            kind: Vocabulary.build(source, encoder, args.class_template) for kind, source in sources.items()
+        }
+    if args.calibration_images:
+        paths = [path for path, _ in find_images([args.calibration_images])]
+        anchors.image_mean = unit(encode_photos(encoder, paths, "Calibrating")).mean(0)
+    return anchors
+
+
+def encode_photos(encoder: Encoder, paths: list[Any], label: str) -> np.ndarray:
+    return np.array(list(tqdm(stream_vectors(encoder, paths), label, len(paths), unit="image")))
+
+
+def build_processor(
+    args: TTLLCapTrainingArguments,
+    settings: Settings,
+    model: TTLLCapModel,
+    tokenizer: Any,
+    encoder: Encoder,
+    anchors: Anchors,
+    datastore: Path | None,
+) -> TTLLCapProcessor:
+    max_prompt_tokens = _window(model.config) - args.max_new_tokens
+    processor = TTLLCapProcessor(tokenizer, encoder.name, datastore, max_prompt_tokens, **asdict(settings))
+    processor._adopt_encoder(encoder)
+    processor._anchors = anchors
+    if (store := processor._store) is not None:
+        anchors.text_mean = store.vectors(store.sample_rows(_MEAN_SAMPLE)).mean(0)
+    if args.cross_attention or args.socratic or args.calibration_images:
+        processor._required_fingerprint = encoder.fingerprint
+    return processor.to(args.device)

@@ -1,0 +1,72 @@
+"""The training captions with their vectors, and the rows that an epoch is made of."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ..data.captions import Caption
+from ..encoders.base import Encoder
+from ..files import staged
+from ..retrieval.datastore import Datastore
+from ..retrieval.indexing import captions_digest
+
+
+class Row(NamedTuple):
+    targets: list[int]  # The captions behind one prompt.
+    group: list[int]  # All captions of their image.
+    seed: tuple[int, ...]  # For this use of them, and no other.
+
+
+def group_captions(captions: Sequence[Caption]) -> list[list[int]]:
+    """Caption numbers by image, in order of first appearance. A caption with no group is alone in one."""
+    groups: dict[str | int, list[int]] = {}
+    for number, caption in enumerate(captions):
+        groups.setdefault(number if caption.group is None else caption.group, []).append(number)
+    return list(groups.values())
+
+
+class TrainingRows(torch.utils.data.Dataset):
+    """A row's randomness comes from the seed, the epoch and its number, so workers and resuming cannot change it."""
+
+    def __init__(self, groups: list[list[int]], captions_per_prompt: int, seed: int) -> None:
+        self.seed, self.captions_per_prompt = seed, captions_per_prompt
+        self._groups = groups
+        self._rows = [(number, part) for number, group in enumerate(groups) for part in range(self._parts(group))]
+        self._epoch = torch.zeros((), dtype=torch.long).share_memory_()  # Persistent workers must see it change.
+
+    def _parts(self, group: list[int]) -> int:
+        return math.ceil(len(group) / self.captions_per_prompt)
+
+    def begin_epoch(self, epoch: int) -> None:
+        self._epoch.fill_(epoch)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: int) -> Row:
+        (number, part), epoch = self._rows[index], int(self._epoch)
+        group = self._groups[number]
+        shuffled = np.random.default_rng([self.seed, epoch, number]).permutation(group)
+        return Row(shuffled[part :: self._parts(group)].tolist(), group, (self.seed, epoch, number, part + 1))
+
+
+def caption_vectors(captions: Sequence[Caption], encoder: Encoder, store: Datastore | None, cache: Path) -> np.ndarray:
+    """Raw vectors. Those in the datastore are read from it; the rest are encoded once and kept in `cache`."""
+    texts = [caption.text for caption in captions]
+    vectors = np.empty((len(texts), len(encoder.fingerprint)), np.float32)
+    rows = np.full(len(texts), -1) if store is None else store.find(texts)
+    if store is not None:
+        vectors[rows >= 0] = store.raw_vectors(rows[rows >= 0])
+    if len(missing := np.flatnonzero(rows < 0)):
+        key = captions_digest([Caption(encoder.name, None), *(captions[at] for at in missing)])
+        path = cache / f"vectors-{key[:16]}.npy"
+        if not path.exists():
+            encoded = encoder.encode_texts([texts[at] for at in missing], progress="Encoding training captions")
+            with staged(path) as draft, draft.open("wb") as file:
+                np.save(file, encoded)
+        vectors[missing] = np.load(path, allow_pickle=False)
+    return vectors

@@ -1,0 +1,72 @@
+"""The run's folder: what may already be in it, and what is saved there."""
+
+import json
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..data.captions import Caption
+from ..encoders.base import Encoder
+from ..errors import TTLLCapError
+from ..modeling_ttllcap import TTLLCapModel
+from ..processing_ttllcap import DATASTORE_FOLDER, TTLLCapProcessor
+from ..retrieval.datastore import Datastore
+from ..retrieval.indexing import build_datastore, captions_digest
+from .arguments import TTLLCapTrainingArguments
+
+CACHE_FOLDER = "cache"
+
+
+def resume_point(args: TTLLCapTrainingArguments) -> Path | None:
+    """The checkpoint to continue from, if any. Refuses a folder that holds other work."""
+    directory, wanted = Path(args.output_dir), str(args.resume_from_checkpoint or "false")
+    if directory.is_file():
+        raise TTLLCapError(f"{directory} is a file; choose another output_dir.")
+    held = {path.name for path in directory.glob("[!.]*")} - {DATASTORE_FOLDER, CACHE_FOLDER}
+    checkpoints = {name for name in held if name.startswith("checkpoint-")}
+    if held and (wanted.lower() == "false" or not checkpoints):
+        hint = ", or pass --resume_from_checkpoint true to continue the run" if checkpoints else ""
+        raise TTLLCapError(f"{directory} is not empty; choose another output_dir{hint}.")
+    if wanted.lower() in ("true", "false"):
+        return _last_whole_checkpoint(directory)
+    if not Path(wanted, "trainer_state.json").is_file():
+        raise TTLLCapError(f"{wanted} is not a training checkpoint; name a checkpoint-N folder, or pass true for the last.")
+    return Path(wanted)
+
+
+def _last_whole_checkpoint(directory: Path) -> Path | None:
+    """The Trainer writes its state last, so a checkpoint with a readable state was not cut off."""
+    steps = {}
+    for path in directory.glob("checkpoint-*/trainer_state.json"):
+        try:
+            steps[json.loads(path.read_bytes())["global_step"]] = path.parent
+        except json.JSONDecodeError:
+            continue
+    return steps[max(steps)] if steps else None
+
+
+def own_datastore(output_dir: Path, captions: Sequence[Caption], encoder: Encoder) -> Path:
+    """The datastore of the training captions, built unless an interrupted run already did."""
+    directory = output_dir / DATASTORE_FOLDER
+    if not directory.exists():
+        build_datastore(captions, encoder, directory)
+    elif Datastore(directory).info["captions_sha256"] != captions_digest(captions):
+        raise TTLLCapError(f"{directory} holds other captions than train_data; choose another output_dir.")
+    return directory
+
+
+def check_room_for(datastore: Path, output_dir: Path) -> None:
+    """The finished checkpoint gets a copy of `datastore`, which must not replace another."""
+    place = output_dir / DATASTORE_FOLDER
+    if place.exists() and Datastore(place).info != Datastore(datastore).info:
+        raise TTLLCapError(f"{place} is another datastore than {datastore}; choose another output_dir.")
+
+
+def save_checkpoint(model: TTLLCapModel, processor: TTLLCapProcessor, directory: Path) -> None:
+    processor.save_pretrained(directory)
+    with tempfile.TemporaryDirectory(dir=directory, prefix=".ttllcap-") as draft:
+        model.save_pretrained(draft)
+        # The folder is not a model until config.json is in it.
+        for path in sorted(Path(draft).iterdir(), key=lambda path: path.name == "config.json"):
+            os.replace(path, directory / path.name)

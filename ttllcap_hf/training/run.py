@@ -1,0 +1,90 @@
+"""One training run, from settings to a saved checkpoint."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from transformers import set_seed
+
+from ..data.captions import Caption, read_captions
+from ..data.examples import read_examples
+from ..encoders.factory import load_encoder
+from ..errors import TTLLCapError
+from ..processing_ttllcap import TTLLCapProcessor
+from ..retrieval.prompts import PromptWriter, tokenize_text
+from ..settings import Settings
+from . import assembly, outputs
+from .arguments import TTLLCapTrainingArguments
+from .collator import Collator
+from .corpus import TrainingRows, caption_vectors, group_captions
+from .oracle import oracle_vectors
+from .queries import Queries
+from .trainer import TTLLCapTrainer, Validation
+
+
+def train(args: TTLLCapTrainingArguments, settings: Settings) -> None:
+    """Trains, or only assembles a variant with nothing to train, and saves to `args.output_dir`."""
+    output_dir = Path(args.output_dir)
+    # All that can fail quickly comes before the first long step.
+    resume_from = outputs.resume_point(args)
+    captions = _read_training_captions(args) if args.trains or not args.datastore else []
+    examples = []
+    if args.validation_data and args.trains:
+        examples = read_examples(args.validation_data, split="val", images=args.images)[: args.validation_size]
+    datastore = Path(args.datastore) if args.datastore else None
+    if datastore is not None:
+        outputs.check_room_for(datastore, output_dir)
+    encoder = load_encoder(args.encoder, args.device)
+    decoder, tokenizer = assembly.load_decoder(args)
+    set_seed(args.seed)
+    model = assembly.build_model(args, decoder, tokenizer, len(encoder.fingerprint))
+    anchors = assembly.build_anchors(args, encoder)
+
+    with args.main_process_first(local=False):
+        retrieves = settings.needs_datastore or args.training_settings(settings).needs_datastore
+        if datastore is None and (retrieves or args.calibration_images):
+            datastore = outputs.own_datastore(output_dir, captions, encoder)
+        processor = assembly.build_processor(args, settings, model, tokenizer, encoder, anchors, datastore)
+        collator = build_collator(args, captions, processor) if args.trains else None
+
+    if collator is not None:
+        validation = None
+        if examples:
+            vectors = assembly.encode_photos(encoder, [example.path for example in examples], "Encoding validation images")
+            validation = Validation(vectors, [example.references for example in examples])
+        rows = TrainingRows(group_captions(captions), args.captions_per_prompt, args.seed)
+        trainer = TTLLCapTrainer(
+            model=model, args=args, processor=processor, train_dataset=rows, eval_dataset=validation, data_collator=collator
+        )
+        trainer.train(resume_from_checkpoint=resume_from and str(resume_from))
+    if args.should_save:
+        outputs.save_checkpoint(model, processor, output_dir)
+
+
+def _read_training_captions(args: TTLLCapTrainingArguments) -> list[Caption]:
+    if not args.train_data:
+        raise TTLLCapError("The setting 'train_data' is missing; pass --train_data.")
+    captions = list(read_captions(args.train_data, column=args.caption_column))
+    if args.query == "siblings" and len(group_captions(captions)) == len(captions):
+        warnings.warn("No two captions share an image_id, so each is its own query and has its own prompt.", stacklevel=2)
+    return captions
+
+
+def build_collator(args: TTLLCapTrainingArguments, captions: Sequence[Caption], processor: TTLLCapProcessor) -> Collator:
+    encoder, store = processor._loaded_encoder(), processor._store
+    if args.query == "oracle":
+        vectors = oracle_vectors(args, captions, encoder)
+    else:
+        vectors = caption_vectors(captions, encoder, store, Path(args.output_dir, outputs.CACHE_FOLDER))
+    queries = Queries(vectors, args.query == "siblings", args.paper_noise, args.retrieval_noise, args.cross_attention_noise)
+    writer = PromptWriter(processor.tokenizer, args.training_settings(processor.settings), processor.max_prompt_tokens)
+    _report_long_captions(captions, processor.tokenizer, args.max_new_tokens)
+    return Collator(captions, queries, writer, store, processor._anchors, args.max_new_tokens, args.exclude_group)
+
+
+def _report_long_captions(captions: Sequence[Caption], tokenizer: Any, limit: int) -> None:
+    suspects = [caption.text for caption in captions if len(caption.text.encode()) >= limit]  # A token is a byte or more.
+    batches = (tokenize_text(tokenizer, suspects[start : start + 4096]) for start in range(0, len(suspects), 4096))
+    if count := sum(len(ids) >= limit for batch in batches for ids in batch):
+        warnings.warn(f"{count} of the captions pass max_new_tokens ({limit}) and are cut for training.", stacklevel=2)

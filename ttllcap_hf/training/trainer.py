@@ -1,0 +1,65 @@
+"""The stock Trainer, validated by captioning images."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from accelerate.utils import gather_object
+from transformers import Trainer, TrainerCallback
+
+from ..captioning import caption_vectors
+from ..evaluation.scores import score_captions
+from ..processing_ttllcap import TTLLCapProcessor
+from .corpus import TrainingRows
+
+
+@dataclass
+class Validation:
+    vectors: np.ndarray  # The encoder is frozen, so the images are encoded once.
+    references: list[tuple[str, ...]]
+
+    def __len__(self) -> int:
+        return len(self.references)
+
+
+class _Bookkeeping(TrainerCallback):
+    def __init__(self, rows: TrainingRows, processor: TTLLCapProcessor) -> None:
+        self.rows, self.processor = rows, processor
+
+    def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self.rows.begin_epoch(int(state.epoch or 0))
+
+    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        directory = Path(args.output_dir, f"checkpoint-{state.global_step}")
+        if args.should_save and directory.is_dir():
+            self.processor.save_pretrained(directory, copy_datastore=False)
+
+
+class TTLLCapTrainer(Trainer):
+    def __init__(self, *, processor: TTLLCapProcessor, train_dataset: TrainingRows, **kwargs: Any) -> None:
+        super().__init__(train_dataset=train_dataset, callbacks=[_Bookkeeping(train_dataset, processor)], **kwargs)
+        self.processor = processor
+        self.label_smoother = None  # It expects logits for every position, so the model smooths.
+
+    def compute_loss(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        return super().compute_loss(model, inputs | {"label_smoothing": self.args.label_smoothing_factor}, *args, **kwargs)
+
+    def evaluate(
+        self, eval_dataset: Validation | None = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
+    ) -> dict[str, float]:
+        validation = eval_dataset or self.eval_dataset
+        share = np.array_split(validation.vectors, self.args.world_size)[self.args.process_index]
+        results = caption_vectors(
+            self.model,
+            self.processor,
+            share,
+            batch_size=self.args.per_device_eval_batch_size,
+            progress="Validating" if self.is_local_process_zero() and not self.args.disable_tqdm else None,
+        )
+        captions = gather_object([result.text for result in results])
+        scores = score_captions(captions, validation.references, tokenizer=self.args.validation_tokenizer).corpus
+        metrics = {f"{metric_key_prefix}_{name}": value for name, value in scores.items() if value is not None}
+        self.log(metrics)
+        self.control: Any = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
+        return metrics
