@@ -11,39 +11,59 @@ from tqdm.auto import tqdm
 from .modeling_ttllcap import TTLLCapModel
 from .processing_ttllcap import TTLLCapProcessor
 from .retrieval.prompts import Prompt
-from .settings import SETTING_NAMES
+from .retrieval.ranking import Candidate
+from .settings import SETTING_NAMES, require
 
-BATCH_SIZE = 64
 Item = TypeVar("Item")
 
 
 @dataclass
 class Result:
-    candidates: list[Any]  # Best first.
+    candidates: list[Candidate]  # Best first.
     prompt: Prompt
 
     @property
     def text(self) -> str:
-        return self.candidates[0]
+        return self.candidates[0].text
+
+
+def default_batch_size(model: TTLLCapModel) -> int:
+    return 32 if model.device.type == "cpu" else 256
 
 
 def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    require(size >= 1, "batch_size", size, "1 or more")
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch
+
+
+def caption_batch(
+    model: TTLLCapModel, processor: TTLLCapProcessor, vectors: np.ndarray, **options: Any
+) -> list[Result]:
+    """`options` are the processor's settings and the arguments of `generate`."""
+    settings = processor.settings.updated(**{name: options.pop(name) for name in SETTING_NAMES if name in options})
+    inputs, conditioning = processor._prepare(vectors, settings)
+    sequences = model.generate(**inputs, **options)
+    if "ranker" in inputs:
+        candidates = inputs["ranker"].chosen
+    else:
+        texts = processor.batch_decode(sequences, skip_special_tokens=True)
+        candidates = list(batched(map(Candidate, texts), len(texts) // len(vectors)))
+    return list(map(Result, candidates, conditioning.prompts))
 
 
 def caption_vectors(
     model: TTLLCapModel,
     processor: TTLLCapProcessor,
     vectors: np.ndarray,
-    batch_size: int = BATCH_SIZE,
+    batch_size: int | None = None,
     progress: str | None = None,
     **options: Any,
 ) -> list[Result]:
     results = []
-    for start in tqdm(range(0, len(vectors), batch_size), progress, disable=progress is None):
-        inputs, conditioning = processor._prepare(vectors[start : start + batch_size], processor.settings)
-        texts = processor.batch_decode(model.generate(**inputs), skip_special_tokens=True)
-        results += [Result([text], prompt) for text, prompt in zip(texts, conditioning.prompts, strict=True)]
+    with tqdm(desc=progress, total=len(vectors), unit="image", disable=progress is None) as bar:
+        for batch in batched(vectors, default_batch_size(model) if batch_size is None else batch_size):
+            results += caption_batch(model, processor, np.stack(batch), **options)
+            bar.update(len(batch))
     return results

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import nn
-from transformers import AutoModel, AutoModelForCausalLM, GenerationMixin, PreTrainedModel, initialization
+from transformers import AutoModel, AutoModelForCausalLM, GenerationMixin, PreTrainedModel
 from transformers.modeling_outputs import CausalLMOutputWithPast
 
 from .configuration_ttllcap import TTLLCapConfig
@@ -32,7 +32,9 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         if text_config.model_type in attention.MODEL_TYPES and text_config._attn_implementation == "sdpa":
             self.decoder.set_attn_implementation(attention.IMPLEMENTATION)
         self.cross_attention = nn.ModuleList(
-            cross_attention.CrossAttention(config.encoder_dim, text_config.hidden_size, config.cross_attention_reduction)
+            cross_attention.CrossAttention(
+                config.encoder_dim, text_config.hidden_size, config.cross_attention_reduction
+            )
             for _ in range(cross_attention.attach(self.decoder) if config.cross_attention else 0)
         )
         self.loss_type = "ForCausalLM"  # Tells the Trainer that labels are shifted, for its count of tokens.
@@ -40,6 +42,8 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         if config.lora_rank:  # After `post_init`, which would redraw LoRA's zeros.
             add_lora(self.decoder, config.lora_rank, config.lora_alpha)
         self._freeze_decoder()
+        # Tied weights are saved once. This tells the Trainer not to report the other names as missing.
+        self._keys_to_ignore_on_save = set(self.all_tied_weights_keys)
         self._int8_decoder: list[Any] = []  # A list hides it from `state_dict`.
 
     @classmethod
@@ -59,10 +63,7 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
             parameter.requires_grad_("lora_" in name)
 
     def _init_weights(self, module: nn.Module) -> None:
-        if isinstance(module, cross_attention.CrossAttention):
-            initialization.normal_(module.value.weight, std=0.02)
-            for parameter in (module.value.bias, module.output.weight, module.output.bias):
-                initialization.zeros_(parameter)
+        """Cross-attention sets its own first weights, and the decoder's class sets the rest."""
 
     def get_input_embeddings(self) -> nn.Module:
         return self.decoder.get_input_embeddings()
@@ -78,7 +79,9 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         if not self.cross_attention:
             return None
         if encoder_vectors is None or encoder_vectors.shape[-1] != self.config.encoder_dim:
-            raise TTLLCapError(f"This model needs encoder_vectors of length {self.config.encoder_dim} from its processor.")
+            raise TTLLCapError(
+                f"This model needs encoder_vectors of length {self.config.encoder_dim} from its processor."
+            )
         return torch.stack([branch(encoder_vectors) for branch in self.cross_attention])  # (blocks, images, hidden)
 
     def forward(
@@ -119,8 +122,12 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         elif segment_ids is None:
             logits = self.decoder(**inputs).logits[wanted]
         else:
-            raise TTLLCapError(f"captions_per_prompt above 1 needs a decoder of type {', '.join(attention.MODEL_TYPES)}.")
-        loss = nn.functional.cross_entropy(logits.float(), targets[wanted], reduction="sum", label_smoothing=label_smoothing)
+            raise TTLLCapError(
+                f"captions_per_prompt above 1 needs a decoder of type {', '.join(attention.MODEL_TYPES)}."
+            )
+        loss = nn.functional.cross_entropy(
+            logits.float(), targets[wanted], reduction="sum", label_smoothing=label_smoothing
+        )
         tokens = len(logits) if num_items_in_batch is None else num_items_in_batch
         return CausalLMOutputWithPast(loss=loss / tokens, logits=logits)
 
@@ -144,7 +151,9 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         returned = config.num_return_sequences or 1
         if ranker is not None:
             if config.return_dict_in_generate:
-                raise TTLLCapError("return_dict_in_generate needs the processor's consensus and similarity_weight at 0.")
+                raise TTLLCapError(
+                    "return_dict_in_generate needs the processor's consensus and similarity_weight at 0."
+                )
             config.num_return_sequences = max(config.num_beams or 1, returned)
             if config.do_sample:  # Beams that sample are nearly alike; independent samples make better candidates.
                 config.num_beams = 1
@@ -154,7 +163,7 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
 
         if self._runs_unpadded and not others and beam_search.supports(config):
             cross_terms = self._cross_terms(encoder_vectors)
-            output = beam_search.beam_search(self._inference_decoder(), input_ids, attention_mask, cross_terms, config)
+            output = beam_search.beam_search(self._inference_decoder(), input_ids, attention_mask, cross_terms, config, getattr(ranker, "guide", None))
         else:
             output = self._stock_generate(input_ids, attention_mask, encoder_vectors, config, others)
         return output if ranker is None else ranker(output, returned)

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from .errors import TTLLCapError
 from .files import staged, write_text
 from .formats import CHECKPOINT_VERSION, check_version
 from .pretrained import loading
+from .retrieval.agreement import Agreement
 from .retrieval.anchors import ANCHORS_FILE, Anchors
 from .retrieval.conditioning import Conditioning, condition
 from .retrieval.datastore import Datastore
@@ -32,7 +34,8 @@ from .settings import DEFAULT_ENCODER, SETTING_NAMES, Settings
 from .shim import PROCESSOR_AUTO_MAP, write_shim
 
 CONFIG_FILE, DATASTORE_FOLDER = "processor_config.json", "datastore"
-_HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "force_download")
+_RARITY_SAMPLE = 25_000  # Captions enough to tell common n-grams from rare ones.
+HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "force_download")
 
 
 class TTLLCapProcessor(ProcessorMixin):
@@ -115,9 +118,13 @@ class TTLLCapProcessor(ProcessorMixin):
         self, image_vectors: np.ndarray, settings: Settings, return_tensors: str = "pt"
     ) -> tuple[BatchFeature, Conditioning]:
         if settings.needs_datastore and self._store is None:
-            raise TTLLCapError("Retrieval needs a datastore, and this checkpoint has none; give one from `ttllcap index`.")
+            raise TTLLCapError(
+                "Retrieval needs a datastore, and this checkpoint has none; give one from `ttllcap index`."
+            )
         if self._store is not None and image_vectors.shape[1:] != (self._store.index.d,):
-            raise TTLLCapError(f"Vectors must have the shape (images, {self._store.index.d}), not {image_vectors.shape}.")
+            raise TTLLCapError(
+                f"Vectors must have the shape (images, {self._store.index.d}), not {image_vectors.shape}."
+            )
         queries = self._anchors.calibrate(image_vectors)
         writer = PromptWriter(self.tokenizer, settings, self.max_prompt_tokens)
         conditioning = condition(queries, writer, self._store, self._anchors)
@@ -131,8 +138,14 @@ class TTLLCapProcessor(ProcessorMixin):
         inputs = BatchFeature(data, tensor_type=return_tensors)
         if settings.chooses:
             encoder = self._loaded_encoder() if settings.similarity_weight else None
-            inputs["ranker"] = Ranker(self.tokenizer, settings, self._store, encoder, queries, conditioning.neighbours)
+            agreement = self._agreement if settings.consensus else None
+            inputs["ranker"] = Ranker(self.tokenizer, settings, queries, conditioning.neighbours, agreement, encoder)
         return inputs, conditioning
+
+    @cached_property
+    def _agreement(self) -> Agreement:
+        assert self._store is not None
+        return Agreement(self.tokenizer, self._store.column("caption", self._store.sample_rows(_RARITY_SAMPLE)))
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -169,8 +182,13 @@ class TTLLCapProcessor(ProcessorMixin):
         with loading("model", name):
             directory = Path(name)
             if not directory.is_dir():
-                options = {key: kwargs[key] for key in _HUB_OPTIONS if key in kwargs}
-                skipped = ["model*.safetensors", "checkpoint-*", "*.bin", *([f"{DATASTORE_FOLDER}/*"] if datastore else [])]
+                options = {key: kwargs[key] for key in HUB_OPTIONS if key in kwargs}
+                skipped = [
+                    "model*.safetensors",
+                    "checkpoint-*",
+                    "*.bin",
+                    *([f"{DATASTORE_FOLDER}/*"] if datastore else []),
+                ]
                 directory = Path(snapshot_download(str(name), ignore_patterns=skipped, **options))
             directory /= kwargs.get("subfolder") or ""
             saved = json.loads((directory / CONFIG_FILE).read_bytes())

@@ -48,7 +48,9 @@ class Settings:
     )
     prompt_ending: str = setting("This image shows", "The words that the caption continues.")
     separator: str = setting(" ", "What stands between the prompt's parts, between its captions and after it.")
-    projection: int = setting(0, "Cross-attention sees the mean of this many nearest captions; 0 for the vector itself.")
+    projection: int = setting(
+        0, "Cross-attention sees the mean of this many nearest captions; 0 for the vector itself."
+    )
     consensus: int = setting(0, "Choose the candidate that agrees most with this many nearest captions; 0 for off.")
     similarity_weight: float = setting(0.0, "Weight of the encoder's image-text similarity in that choice.")
 

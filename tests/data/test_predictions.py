@@ -56,6 +56,16 @@ def test_faults(tmp_path, examples, key, names, message):
         read(tmp_path, examples, key, names)
 
 
+def test_a_few_missing_images_of_many_are_named_and_left_out(tmp_path):
+    examples = [Example(number, None, (), None) for number in range(400)]
+    write_predictions(tmp_path / "p.json", examples[2:], ["x"] * 398)
+    with pytest.warns(UserWarning, match="missing 2 images.*'0'.*'1'"):
+        assert read_predictions(tmp_path / "p.json", examples) == [None, None] + ["x"] * 398
+    write_predictions(tmp_path / "p.json", examples[3:], ["x"] * 397)
+    with pytest.raises(TTLLCapError, match="missing images"):
+        read_predictions(tmp_path / "p.json", examples)
+
+
 def test_a_failed_write_leaves_the_submission_as_it_was(tmp_path):
     write_predictions(tmp_path / "p.json", COCO, ["x", "é"])
     with pytest.raises(ValueError, match="shorter"):

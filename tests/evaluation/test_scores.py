@@ -128,7 +128,7 @@ def test_an_unknown_tokenizer_is_refused():
         score_captions(*CHINESE, tokenizer="spaces")
 
 
-def test_scoring_imports_no_heavy_library():
-    program = "import sys, ttllcap_hf.evaluation.bootstrap; print(*sys.modules)"
+def test_scoring_from_the_command_line_imports_no_heavy_library():
+    program = "import sys; sys.argv[0] = 'ttllcap'; import ttllcap_hf.evaluation.summary; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"torch", "transformers", "evaluate"} & set(modules)

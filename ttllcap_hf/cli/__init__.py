@@ -1,0 +1,42 @@
+"""The `ttllcap` command. Its modules import torch only once they run, so that help and mistakes come at once."""
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from ..errors import TTLLCapError, first_line
+from . import analyze, caption, evaluate, index, train
+
+_COMMANDS = {"index": index, "train": train, "caption": caption, "evaluate": evaluate, "analyze": analyze}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="ttllcap", description="An image captioner that learns from text alone.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in _COMMANDS.items():
+        module.add_arguments(
+            commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        )
+    args = parser.parse_args(argv)
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        try:
+            return _COMMANDS[args.command].run(args) or 0
+        except TTLLCapError as error:
+            message = str(error)
+        except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 1
+        except OSError as error:
+            message = f"{error.filename}: {error.strerror}." if error.filename else f"{first_line(error)}."
+        except KeyboardInterrupt:
+            return 130
+    print(f"ttllcap: {message}", file=sys.stderr)
+    return 1
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"ttllcap: warning: {message}", file=sys.stderr)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -14,9 +15,11 @@ from .lines import missing_file, some
 from .records import Record
 from .sources import file_records
 
+MISSING_SHARE = 0.005  # Published outputs lack a few images: MAGIC's, 18 of 5,000.
 
-def read_predictions(path: str | Path, examples: Sequence[Example]) -> list[str]:
-    """The caption of each example, in the examples' order. The file must give each exactly one."""
+
+def read_predictions(path: str | Path, examples: Sequence[Example]) -> list[str | None]:
+    """The caption of each example, in the examples' order, and None for the few that the file may lack."""
     path = Path(path).expanduser()
     if not os.path.exists(path):
         raise missing_file(path)
@@ -39,17 +42,25 @@ def read_predictions(path: str | Path, examples: Sequence[Example]) -> list[str]
     for images, fault, fix in (
         (unknown, "captions unknown images", "check the data and its split, or remove them"),
         (list(repeated.values()), "captions images more than once", "keep one caption for each"),
-        (missing, "is missing images", "caption every image of the data"),
+        (
+            missing if len(missing) > MISSING_SHARE * len(examples) else [],
+            "is missing images",
+            "caption every image of the data",
+        ),
     ):
         if images:
             raise TTLLCapError(f"{path} {fault} ({len(images):,} in all: {some(images)}); {fix}.")
-    return [captions[position] for position in range(len(examples))]
+    if missing:
+        warnings.warn(
+            f"{path} is missing {len(missing):,} images, which are not scored: {some(missing)}.", stacklevel=2
+        )
+    return [captions.get(position) for position in range(len(examples))]
 
 
-def write_predictions(path: Path, examples: Sequence[Example], captions: Sequence[str]) -> None:
+def write_predictions(path: Path, examples: Sequence[Example], captions: Sequence[str | None]) -> None:
     """Writes the results format that the COCO and NoCaps servers take."""
     pairs = zip(examples, captions, strict=True)
-    results = [{"image_id": example.image_id, "caption": caption} for example, caption in pairs]
+    results = [{"image_id": example.image_id, "caption": caption} for example, caption in pairs if caption is not None]
     write_text(path, json.dumps(results) + "\n")
 
 

@@ -21,7 +21,7 @@ def supports(config: Any) -> bool:
 
 
 def beam_search(
-    decoder: Any, input_ids: torch.Tensor, attention_mask: torch.Tensor, cross_terms: torch.Tensor | None, config: Any
+    decoder: Any, input_ids: torch.Tensor, attention_mask: torch.Tensor, cross_terms: torch.Tensor | None, config: Any, guide: Any = None
 ) -> torch.Tensor:
     """The new tokens, (images x num_return_sequences, length), each image's best first."""
     count, device = len(input_ids), input_ids.device
@@ -41,6 +41,8 @@ def beam_search(
 
     for length in range(1, limit + 1):
         log_probs = logits.float().log_softmax(-1)
+        if guide is not None:
+            guide.add_bonus(log_probs, images, written[:, :, : length - 1])
         if length <= (config.min_new_tokens or 0):
             log_probs[:, :, end_ids] = -torch.inf
         totals, parents, tokens = _best_continuations(log_probs, scores, contenders)

@@ -17,6 +17,9 @@ class CrossAttention(nn.Module):
         super().__init__()
         self.value = nn.Linear(encoder_dim, max(hidden_size // reduction, 1))
         self.output = nn.Linear(self.value.out_features, hidden_size)
+        nn.init.normal_(self.value.weight, std=0.02)
+        for parameter in (self.value.bias, self.output.weight, self.output.bias):
+            nn.init.zeros_(parameter)  # Training starts from the decoder as it was.
 
     def forward(self, unit_vectors: torch.Tensor) -> torch.Tensor:
         # Entries of about 1, as a layer norm would give, suit the same learning rate as the rest.

@@ -70,7 +70,9 @@ class Encoder(ABC):
                 shortened += too_long
                 bar.update(len(rows))
         if shortened and progress:
-            warnings.warn(f"{shortened} of the texts passed the encoder's window and were shortened for it.", stacklevel=2)
+            warnings.warn(
+                f"{shortened} of the texts passed the encoder's window and were shortened for it.", stacklevel=2
+            )
         return vectors
 
     @cached_property

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
+from tqdm.auto import tqdm
 
 from ..data.images import load_image
 from ..errors import TTLLCapError
@@ -49,3 +51,7 @@ def stream_vectors(
             readable = [pixels for pixels in batch if pixels is not None]
             vectors = iter(encoder.encode_pixels(readable) if readable else ())
             yield from (None if pixels is None else next(vectors) for pixels in batch)
+
+
+def encode_photos(encoder: Encoder, paths: list[Any], label: str) -> np.ndarray:
+    return np.array(list(tqdm(stream_vectors(encoder, paths), label, len(paths), unit="image")))

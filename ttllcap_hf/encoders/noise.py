@@ -16,7 +16,9 @@ def spread(unit_vectors: np.ndarray) -> float:
     return float(np.sqrt(max(1 - mean @ mean, 0)))
 
 
-def relative_noise(unit_vector: np.ndarray, strength: float, corpus_spread: float, rng: np.random.Generator) -> np.ndarray:
+def relative_noise(
+    unit_vector: np.ndarray, strength: float, corpus_spread: float, rng: np.random.Generator
+) -> np.ndarray:
     """Gaussian noise of `strength` times the corpus's spread in each dimension, then normalised.
 
     It moves a similarity by the same share of the distance between captions whatever the encoder's width, the

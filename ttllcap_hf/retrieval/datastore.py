@@ -1,6 +1,8 @@
 """Captions in a `datasets.Dataset`, with a FAISS inner-product index of their unit vectors attached."""
 
+import io
 import json
+from contextlib import redirect_stderr
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +35,9 @@ class Datastore:
             self.dataset = Dataset.from_file(str(self.directory / CAPTIONS_FILE))
             self.index = faiss.read_index(str(self.directory / INDEX_FILE), faiss.IO_FLAG_MMAP_IFC)
         except (OSError, RuntimeError, KeyError, json.JSONDecodeError, pa.ArrowException) as error:
-            raise TTLLCapError(f"The datastore {directory} is damaged ({first_line(error)}); build it again.") from error
+            raise TTLLCapError(
+                f"The datastore {directory} is damaged ({first_line(error)}); build it again."
+            ) from error
         if self.index.ntotal != len(self.dataset):
             raise TTLLCapError(
                 f"The datastore {directory} has {len(self.dataset)} captions but {self.index.ntotal} vectors; "
@@ -41,7 +45,8 @@ class Datastore:
             )
         # Attaching with no new vectors keeps the index mapped, where `load_faiss_index` would read it all.
         nothing = np.empty((0, self.index.d), np.float32)
-        self.dataset.add_faiss_index_from_external_arrays(nothing, INDEX_NAME, custom_index=self.index)
+        with redirect_stderr(io.StringIO()):  # It would draw a progress bar of nothing.
+            self.dataset.add_faiss_index_from_external_arrays(nothing, INDEX_NAME, custom_index=self.index)
         self._device_search: DeviceSearch | None = None
 
     def __len__(self) -> int:

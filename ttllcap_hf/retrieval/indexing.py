@@ -42,7 +42,9 @@ def build_datastore(captions: Sequence[Caption], encoder: Encoder, directory: Pa
     return write_datastore(captions, vectors, encoder, directory)
 
 
-def write_datastore(captions: Sequence[Caption], raw_vectors: np.ndarray, encoder: Encoder, directory: Path) -> Datastore:
+def write_datastore(
+    captions: Sequence[Caption], raw_vectors: np.ndarray, encoder: Encoder, directory: Path
+) -> Datastore:
     index, index_settings = _build_index(unit(raw_vectors))
     table = pa.table(
         {

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,10 @@ class Neighbours:
     def take(self, positions: Sequence[int] | np.ndarray) -> "Neighbours":
         positions = np.asarray(positions, np.int64)
         return Neighbours(self.rows[positions], self.similarities[positions], [self.texts[at] for at in positions])
+
+    def records(self) -> list[dict[str, Any]]:
+        pairs = zip(self.texts, self.similarities.tolist(), strict=True)
+        return [{"caption": text, "similarity": similarity} for text, similarity in pairs]
 
     def first(self, count: int) -> "Neighbours":
         return Neighbours(self.rows[:count], self.similarities[:count], self.texts[:count])

@@ -46,7 +46,9 @@ class TTLLCapTrainingArguments(TrainingArguments):
     oracle_vectors: str | None = setting(None, "For the oracle: a .npy file with a row per image of train_data.")
     captions_per_prompt: int = setting(1, "How many captions of one image train behind one prompt.")
     paper_noise: float = setting(1.0, "Scale of the paper's noise on the raw vector; 0 for none.")
-    retrieval_noise: float = setting(0.0, "Noise on the retrieval query, per dimension, in units of the corpus's spread.")
+    retrieval_noise: float = setting(
+        0.0, "Noise on the retrieval query, per dimension, in units of the corpus's spread."
+    )
     cross_attention_noise: float = setting(0.0, "The same for the vector that cross-attention sees.")
     calibration_images: str | None = setting(None, "A folder of unlabelled photos, to measure the modality gap on.")
 
@@ -56,8 +58,8 @@ class TTLLCapTrainingArguments(TrainingArguments):
     num_train_epochs: float = setting(10.0, "Passes over the captions.")
 
     def __post_init__(self) -> None:
-        for name in ("cross_attention_reduction", "num_beams", "max_new_tokens", "captions_per_prompt",
-                     "per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps"):  # fmt: skip
+        batch_sizes = ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps")
+        for name in ("cross_attention_reduction", "num_beams", "max_new_tokens", "captions_per_prompt", *batch_sizes):
             require(getattr(self, name) >= 1, name, getattr(self, name), "1 or more")
         for name in ("lora_rank", "paper_noise", "retrieval_noise", "cross_attention_noise", "learning_rate"):
             require(0 <= getattr(self, name) < float("inf"), name, getattr(self, name), "0 or more")
@@ -69,7 +71,9 @@ class TTLLCapTrainingArguments(TrainingArguments):
         if self.oracle_vectors and self.query != "oracle":
             raise TTLLCapError("oracle_vectors pairs images with captions, which only `query: oracle` may do.")
         if self.captions_per_prompt > 1 and self.query == "caption":
-            raise TTLLCapError("Captions behind one prompt share a query; set `query: siblings` with captions_per_prompt.")
+            raise TTLLCapError(
+                "Captions behind one prompt share a query; set `query: siblings` with captions_per_prompt."
+            )
         self.remove_unused_columns = False
         super().__post_init__()
 

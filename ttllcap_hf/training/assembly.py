@@ -4,15 +4,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from tqdm.auto import tqdm
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
 from ..configuration_ttllcap import TTLLCapConfig
 from ..data.images import find_images
 from ..encoders.base import Encoder, unit
-from ..encoders.image_stream import stream_vectors
+from ..encoders.image_stream import encode_photos
 from ..errors import TTLLCapError
 from ..modeling_ttllcap import TTLLCapModel
 from ..pretrained import loading
@@ -63,7 +61,9 @@ def build_model(args: TTLLCapTrainingArguments, decoder: Any, tokenizer: Any, en
     model = TTLLCapModel(config, decoder)
     end_ids = {tokenizer.eos_token_id}
     if not args.trains:  # An untrained decoder would write on past the caption.
-        end_ids |= {ids[0] for ids in tokenizer(list(_SENTENCE_ENDS), add_special_tokens=False)["input_ids"] if len(ids) == 1}
+        end_ids |= {
+            ids[0] for ids in tokenizer(list(_SENTENCE_ENDS), add_special_tokens=False)["input_ids"] if len(ids) == 1
+        }
     model.generation_config = GenerationConfig(
         num_beams=args.num_beams,
         max_new_tokens=args.max_new_tokens,
@@ -85,10 +85,6 @@ def build_anchors(args: TTLLCapTrainingArguments, encoder: Encoder) -> Anchors:
         paths = [path for path, _ in find_images([args.calibration_images])]
         anchors.image_mean = unit(encode_photos(encoder, paths, "Calibrating")).mean(0)
     return anchors
-
-
-def encode_photos(encoder: Encoder, paths: list[Any], label: str) -> np.ndarray:
-    return np.array(list(tqdm(stream_vectors(encoder, paths), label, len(paths), unit="image")))
 
 
 def build_processor(

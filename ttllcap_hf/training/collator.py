@@ -34,7 +34,9 @@ class Collator:
             faiss.omp_set_num_threads(1)  # OpenMP's threads do not survive a fork.
         rngs = [np.random.default_rng(row.seed) for row in rows]
         shared, noisy = zip(*map(self.queries.draw, rows, rngs), strict=True)
-        found = condition(np.stack(noisy), self.writer, self.store, self.anchors, [self._exclusion(row) for row in rows])
+        found = condition(
+            np.stack(noisy), self.writer, self.store, self.anchors, [self._exclusion(row) for row in rows]
+        )
         vectors = found.vectors if self.writer.settings.projection else shared
         targets = iter(self._tokenize([number for row in rows for number in row.targets]))
         sequences = [
@@ -48,7 +50,9 @@ class Collator:
         }
         if all(len(row.targets) == 1 for row in rows):
             del batch["segment_ids"]
-        batch["encoder_vectors"] = torch.from_numpy(np.stack(list(map(self.queries.for_cross_attention, vectors, rngs))))
+        batch["encoder_vectors"] = torch.from_numpy(
+            np.stack(list(map(self.queries.for_cross_attention, vectors, rngs)))
+        )
         return batch
 
     def _exclusion(self, row: Row) -> Exclusion:

@@ -8,9 +8,9 @@ import numpy as np
 from ..data.captions import Caption
 from ..data.examples import read_examples
 from ..encoders.base import Encoder
+from ..encoders.image_stream import encode_photos
 from ..errors import TTLLCapError, first_line
 from .arguments import TTLLCapTrainingArguments
-from .assembly import encode_photos
 from .corpus import group_captions
 
 
@@ -20,7 +20,9 @@ def oracle_vectors(args: TTLLCapTrainingArguments, captions: Sequence[Caption], 
     if args.oracle_vectors:
         by_image = _read_vectors(Path(args.oracle_vectors), (len(groups), len(encoder.fingerprint)))
     else:
-        examples = [found for source in args.train_data for found in read_examples(source, split="train", images=args.images)]
+        examples = [
+            found for source in args.train_data for found in read_examples(source, split="train", images=args.images)
+        ]
         if [captions[group[0]].text for group in groups] != [example.references[0] for example in examples]:
             raise TTLLCapError("The oracle cannot pair train_data's captions with its images; give oracle_vectors.")
         by_image = encode_photos(encoder, [example.path for example in examples], "Encoding the oracle's images")
@@ -36,5 +38,7 @@ def _read_vectors(path: Path, shape: tuple[int, int]) -> np.ndarray:
     except (OSError, ValueError) as error:
         raise TTLLCapError(f"Could not read {path} as a .npy array ({first_line(error)}).") from error
     if vectors.shape != shape:
-        raise TTLLCapError(f"{path} has the shape {vectors.shape}, but train_data's images and the encoder need {shape}.")
+        raise TTLLCapError(
+            f"{path} has the shape {vectors.shape}, but train_data's images and the encoder need {shape}."
+        )
     return vectors

@@ -31,7 +31,9 @@ def resume_point(args: TTLLCapTrainingArguments) -> Path | None:
     if wanted.lower() in ("true", "false"):
         return _last_whole_checkpoint(directory)
     if not Path(wanted, "trainer_state.json").is_file():
-        raise TTLLCapError(f"{wanted} is not a training checkpoint; name a checkpoint-N folder, or pass true for the last.")
+        raise TTLLCapError(
+            f"{wanted} is not a training checkpoint; name a checkpoint-N folder, or pass true for the last."
+        )
     return Path(wanted)
 
 

@@ -13,7 +13,9 @@ from ..errors import TTLLCapError, first_line
 from ..settings import SETTING_NAMES, Settings, refuse_unknown
 from .arguments import TTLLCapTrainingArguments, make_arguments
 
-_DEFAULTS = {entry.name: entry.default for kind in (TTLLCapTrainingArguments, Settings) for entry in fields(kind) if entry.init}
+_DEFAULTS = {
+    entry.name: entry.default for kind in (TTLLCapTrainingArguments, Settings) for entry in fields(kind) if entry.init
+}
 
 
 class _Parser(HfArgumentParser):

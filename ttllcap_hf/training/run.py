@@ -10,6 +10,7 @@ from transformers import set_seed
 from ..data.captions import Caption, read_captions
 from ..data.examples import read_examples
 from ..encoders.factory import load_encoder
+from ..encoders.image_stream import encode_photos
 from ..errors import TTLLCapError
 from ..processing_ttllcap import TTLLCapProcessor
 from ..retrieval.prompts import PromptWriter, tokenize_text
@@ -51,11 +52,16 @@ def train(args: TTLLCapTrainingArguments, settings: Settings) -> None:
     if collator is not None:
         validation = None
         if examples:
-            vectors = assembly.encode_photos(encoder, [example.path for example in examples], "Encoding validation images")
+            vectors = encode_photos(encoder, [example.path for example in examples], "Encoding validation images")
             validation = Validation(vectors, [example.references for example in examples])
         rows = TrainingRows(group_captions(captions), args.captions_per_prompt, args.seed)
         trainer = TTLLCapTrainer(
-            model=model, args=args, processor=processor, train_dataset=rows, eval_dataset=validation, data_collator=collator
+            model=model,
+            args=args,
+            processor=processor,
+            train_dataset=rows,
+            eval_dataset=validation,
+            data_collator=collator,
         )
         trainer.train(resume_from_checkpoint=resume_from and str(resume_from))
     if args.should_save:
@@ -67,24 +73,32 @@ def _read_training_captions(args: TTLLCapTrainingArguments) -> list[Caption]:
         raise TTLLCapError("The setting 'train_data' is missing; pass --train_data.")
     captions = list(read_captions(args.train_data, column=args.caption_column))
     if args.query == "siblings" and len(group_captions(captions)) == len(captions):
-        warnings.warn("No two captions share an image_id, so each is its own query and has its own prompt.", stacklevel=2)
+        warnings.warn(
+            "No two captions share an image_id, so each is its own query and has its own prompt.", stacklevel=2
+        )
     return captions
 
 
-def build_collator(args: TTLLCapTrainingArguments, captions: Sequence[Caption], processor: TTLLCapProcessor) -> Collator:
+def build_collator(
+    args: TTLLCapTrainingArguments, captions: Sequence[Caption], processor: TTLLCapProcessor
+) -> Collator:
     encoder, store = processor._loaded_encoder(), processor._store
     if args.query == "oracle":
         vectors = oracle_vectors(args, captions, encoder)
     else:
         vectors = caption_vectors(captions, encoder, store, Path(args.output_dir, outputs.CACHE_FOLDER))
-    queries = Queries(vectors, args.query == "siblings", args.paper_noise, args.retrieval_noise, args.cross_attention_noise)
+    queries = Queries(
+        vectors, args.query == "siblings", args.paper_noise, args.retrieval_noise, args.cross_attention_noise
+    )
     writer = PromptWriter(processor.tokenizer, args.training_settings(processor.settings), processor.max_prompt_tokens)
     _report_long_captions(captions, processor.tokenizer, args.max_new_tokens)
     return Collator(captions, queries, writer, store, processor._anchors, args.max_new_tokens, args.exclude_group)
 
 
 def _report_long_captions(captions: Sequence[Caption], tokenizer: Any, limit: int) -> None:
-    suspects = [caption.text for caption in captions if len(caption.text.encode()) >= limit]  # A token is a byte or more.
+    suspects = [
+        caption.text for caption in captions if len(caption.text.encode()) >= limit
+    ]  # A token is a byte or more.
     batches = (tokenize_text(tokenizer, suspects[start : start + 4096]) for start in range(0, len(suspects), 4096))
     if count := sum(len(ids) >= limit for batch in batches for ids in batch):
         warnings.warn(f"{count} of the captions pass max_new_tokens ({limit}) and are cut for training.", stacklevel=2)

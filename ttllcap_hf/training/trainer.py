@@ -43,7 +43,9 @@ class TTLLCapTrainer(Trainer):
         self.label_smoother = None  # It expects logits for every position, so the model smooths.
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        return super().compute_loss(model, inputs | {"label_smoothing": self.args.label_smoothing_factor}, *args, **kwargs)
+        return super().compute_loss(
+            model, inputs | {"label_smoothing": self.args.label_smoothing_factor}, *args, **kwargs
+        )
 
     def evaluate(
         self, eval_dataset: Validation | None = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"

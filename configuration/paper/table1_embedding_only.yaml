@@ -1,0 +1,15 @@
+# Table 1, "TTLLCap (embedding only)".
+# Published: NoCaps CIDEr 41.5 in, 25.6 near and 10.3 out of domain.
+encoder: laion/CLIP-ViT-L-14-laion2B-s32B-b82K
+decoder: openai-community/gpt2
+k: 0
+mmr_lambda: 0.0
+order: descending
+paper_noise: 1.0
+cross_attention: true
+lora_rank: 32
+lora_alpha: 32
+num_beams: 3
+learning_rate: 1.0e-4
+per_device_train_batch_size: 64
+num_train_epochs: 10

@@ -1,0 +1,13 @@
+# Table 1, "TTLLCap (no training, retrieval + Socratic)".
+# Published: COCO CIDEr 64.5, NoCaps CIDEr 53.2.
+# Nothing trains: `ttllcap train` assembles and saves the checkpoint.
+encoder: laion/CLIP-ViT-L-14-laion2B-s32B-b82K
+decoder: facebook/opt-iml-1.3b
+k: 4
+mmr_lambda: 0.0
+order: descending
+cross_attention: false
+lora_rank: 0
+num_beams: 3
+socratic: true
+retrieval_template: "Similar image shows {captions}."

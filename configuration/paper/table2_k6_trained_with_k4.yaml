@@ -1,0 +1,16 @@
+# Table 2, "K=6 (training with K=4)".
+# Published: COCO CIDEr 79.1.
+encoder: laion/CLIP-ViT-L-14-laion2B-s32B-b82K
+decoder: openai-community/gpt2
+k: 6
+mmr_lambda: 0.0
+order: descending
+paper_noise: 1.0
+cross_attention: true
+lora_rank: 32
+lora_alpha: 32
+num_beams: 3
+learning_rate: 1.0e-4
+per_device_train_batch_size: 64
+num_train_epochs: 10
+train_k: 4

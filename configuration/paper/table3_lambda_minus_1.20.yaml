@@ -1,0 +1,15 @@
+# Table 3, "MMR with λ = -1.20".
+# Published: COCO CIDEr 79.0.
+encoder: laion/CLIP-ViT-L-14-laion2B-s32B-b82K
+decoder: openai-community/gpt2
+k: 4
+mmr_lambda: -1.2
+order: descending
+paper_noise: 1.0
+cross_attention: true
+lora_rank: 32
+lora_alpha: 32
+num_beams: 3
+learning_rate: 1.0e-4
+per_device_train_batch_size: 64
+num_train_epochs: 10

@@ -1,0 +1,107 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+import world
+from hypothesis import settings
+
+from ttllcap_hf import load_captioner
+from ttllcap_hf.cli import main
+
+ROOT = Path(__file__).parents[1]
+
+# Tiny models gain nothing from threads, here or in the processes that tests start.
+torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    return world.write_clip(tmp_path_factory.mktemp("clip"))
+
+
+@pytest.fixture(scope="session")
+def other_clip(tmp_path_factory):
+    return world.write_clip(tmp_path_factory.mktemp("other_clip"), seed=1, steps=0)
+
+
+@pytest.fixture(scope="session")
+def gpt2(tmp_path_factory):
+    return world.write_decoder(tmp_path_factory.mktemp("gpt2"), steps=100)
+
+
+@pytest.fixture(scope="session")
+def captions(tmp_path_factory):
+    return world.write_captions(tmp_path_factory.mktemp("captions") / "train.jsonl")
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    return world.write_photos(tmp_path_factory.mktemp("photos"))
+
+
+@pytest.fixture(scope="session")
+def photo_paths(photos):
+    return sorted(map(str, photos.glob("*.png")))
+
+
+@pytest.fixture(scope="session")
+def datastore(tmp_path_factory, captions, clip):
+    folder = tmp_path_factory.mktemp("datastore")
+    assert main(["index", str(captions), "--encoder", str(clip), "--output", str(folder)]) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def train_flags(clip, gpt2, captions):
+    """The arguments of `ttllcap train` for a short run of a file in configuration/ on the tiny models."""
+
+    def flags(output_dir, configuration="ttllcap.yaml", **changes):
+        values = {"encoder": clip, "decoder": gpt2, "train_data": captions, "output_dir": output_dir, "max_steps": 3}
+        values |= {"per_device_train_batch_size": 8, "learning_rate": 5e-3, "max_new_tokens": 12, "use_cpu": True}
+        named = (f"--{name}={value}" for name, value in (values | changes).items())
+        return [str(ROOT / "configuration" / configuration), *named]
+
+    return flags
+
+
+@pytest.fixture(scope="session")
+def train(train_flags):
+    def run(output_dir, configuration="ttllcap.yaml", **changes):
+        assert main(["train", *train_flags(output_dir, configuration, **changes)]) == 0
+        return output_dir
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory, train):
+    """The paper's system, trained until it knows the world. Copy it before changing it."""
+    return train(
+        tmp_path_factory.mktemp("checkpoint"), max_steps=200, per_device_train_batch_size=16, save_strategy="no"
+    )
+
+
+@pytest.fixture(scope="session")
+def captioner(checkpoint):
+    return load_captioner(checkpoint, device="cpu")
+
+
+@pytest.fixture
+def ttllcap(capsys):
+    """Runs a command in this process, and gives its exit status, stdout and stderr."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main(list(map(str, arguments)))
+        return status, *capsys.readouterr()
+
+    return run

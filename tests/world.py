@@ -1,0 +1,128 @@
+"""A world of coloured shapes, and tiny real models that know it."""
+
+import itertools
+import json
+import random
+
+import torch
+from PIL import Image, ImageDraw
+from tokenizers import pre_tokenizers
+from transformers import (
+    AutoModelForCausalLM,
+    CLIPConfig,
+    CLIPImageProcessor,
+    CLIPModel,
+    CLIPProcessor,
+    CLIPTokenizer,
+    GPT2Config,
+    GPT2Tokenizer,
+    LlamaConfig,
+    OPTConfig,
+)
+
+COLOURS = ("red", "green", "blue", "yellow")
+SHAPES = {"square": (4, 4, 11, 11), "stripe": (0, 6, 15, 9), "pillar": (6, 0, 9, 15)}
+THINGS = list(itertools.product(COLOURS, SHAPES))
+OPENINGS = ("a", "one", "the", "this", "some")
+ENDINGS = (".", "on black .", "in the dark .", "at night .")
+TEMPLATE_WORDS = "Similar images show This image shows"
+TINY_TOWER = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
+
+
+def draw(colour, shape, rng):
+    image = Image.new("RGB", (16, 16), tuple(rng.randrange(30) for _ in range(3)))
+    ImageDraw.Draw(image).rectangle(SHAPES[shape], fill=colour)
+    return image
+
+
+def describe(colour, shape):
+    return [f"{opening} {colour} {shape} {ending}" for opening in OPENINGS for ending in ENDINGS]
+
+
+CAPTIONS = [caption for thing in THINGS for caption in describe(*thing)]
+
+
+def write_captions(path):
+    """240 captions, five to an image."""
+    rows = [{"image_id": f"{at // 20}-{at % 4}", "caption": caption} for at, caption in enumerate(CAPTIONS)]
+    path.write_text("".join(json.dumps(row) + "\n" for row in sorted(rows, key=lambda row: row["image_id"])))
+    return path
+
+
+def write_photos(folder):
+    """One of each thing, named after it."""
+    folder.mkdir(exist_ok=True)
+    rng, rows = random.Random(1), []
+    for colour, shape in THINGS:
+        draw(colour, shape, rng).save(folder / f"{colour}_{shape}.png")
+        rows.append({"file_name": f"{colour}_{shape}.png", "captions": describe(colour, shape)[::3]})
+    (folder / "metadata.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return folder
+
+
+def _learn_tokens(tokenizer):
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    texts = [f" {text} {TEMPLATE_WORDS}" for text in CAPTIONS]
+    return tokenizer.train_new_from_iterator(texts, 500, initial_alphabet=alphabet, show_progress=False)
+
+
+def _fit(model, steps, loss):
+    optimizer = torch.optim.Adam(model.parameters(), 3e-3)
+    for _ in range(steps):
+        optimizer.zero_grad()
+        loss().backward()
+        optimizer.step()
+
+
+def write_clip(folder, seed=0, steps=120):
+    torch.manual_seed(seed)
+    rng, tokenizer = random.Random(seed), _learn_tokens(CLIPTokenizer())
+    processor = CLIPProcessor(CLIPImageProcessor(size={"shortest_edge": 16}, crop_size=16), tokenizer)
+    special = {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("bos", "eos", "pad")}
+    config = CLIPConfig(
+        text_config=TINY_TOWER | special | {"vocab_size": len(tokenizer), "max_position_embeddings": 24},
+        vision_config=TINY_TOWER | {"image_size": 16, "patch_size": 8},
+        projection_dim=16,
+    )
+    model = CLIPModel(config)
+
+    def loss():
+        texts, images = [rng.choice(describe(*thing)) for thing in THINGS], [draw(*thing, rng) for thing in THINGS]
+        output = model(**processor(text=texts, images=images, padding=True, return_tensors="pt"), return_loss=True)
+        # The second term keeps the modality gap within the reach of the paper's noise.
+        return output.loss + (output.image_embeds - output.text_embeds).square().sum(1).mean()
+
+    _fit(model, steps, loss)
+    with torch.no_grad():  # Long raw vectors, like CLIP's, which the paper's noise relies on.
+        model.text_projection.weight *= 3
+        model.visual_projection.weight *= 3
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return folder
+
+
+def write_decoder(folder, kind="gpt2", steps=0, chat_template=None, window=512):
+    """With `steps`, it has read the world's captions, as GPT-2 has read English."""
+    torch.manual_seed(0)
+    rng, tokenizer = random.Random(0), _learn_tokens(GPT2Tokenizer())
+    tokenizer.chat_template = chat_template
+    end = tokenizer.eos_token_id
+    common = {"vocab_size": len(tokenizer), "bos_token_id": end, "eos_token_id": end, "max_position_embeddings": window}
+    common |= {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
+    config = {
+        "gpt2": lambda: GPT2Config(**common, initializer_range=0.02 if steps else 0.2),
+        "opt": lambda: OPTConfig(**common, ffn_dim=64, word_embed_proj_dim=48, pad_token_id=end, init_std=0.2),
+        "llama": lambda: LlamaConfig(**common, intermediate_size=64, num_key_value_heads=2, initializer_range=0.2),
+    }[kind]()
+    model = AutoModelForCausalLM.from_config(config)
+
+    def loss():
+        rows = [" " + " ".join(rng.choices(CAPTIONS, k=12)) for _ in range(8)]
+        ids = torch.tensor([row[:40] for row in tokenizer(rows)["input_ids"]])
+        ids[:, -1] = end
+        return torch.nn.functional.cross_entropy(model(ids[:, :-1]).logits.transpose(1, 2), ids[:, 1:])
+
+    _fit(model, steps, loss)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder

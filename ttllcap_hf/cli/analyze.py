@@ -1,0 +1,4 @@
+"""Analyse a model."""
+
+
+def add_arguments(parser): ...

@@ -1,0 +1,78 @@
+"""Flags that several commands share."""
+
+import argparse
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import TTLLCapError
+from ..settings import SETTING_NAMES, Settings
+
+if TYPE_CHECKING:
+    from ..pipeline_ttllcap import TTLLCapPipeline
+
+_GENERATION_NAMES = ("num_beams", "max_new_tokens")
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number, 1 or more, not {text!r}")
+    return int(text)
+
+
+def add_output(parser: argparse.ArgumentParser, help: str, required: bool = False) -> None:
+    parser.add_argument("--output", type=Path, required=required, help=help)
+    parser.add_argument("--overwrite", action="store_true", help="Replace an output that exists.")
+
+
+def add_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data", required=True, help="A folder of photos with metadata, or an annotation file.")
+    parser.add_argument("--images", help="The folder of photos that the annotation file names.")
+    parser.add_argument("--split", default="test", help="The split to read, in a file that has several.")
+    parser.add_argument("--tokenizer", choices=("ptb", "characters"), default="ptb", help="The metrics' tokenizer.")
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("running the model")
+    group.add_argument("--encoder", help="Replaces the checkpoint's encoder.")
+    group.add_argument("--datastore", help="Replaces the checkpoint's datastore.")
+    group.add_argument("--device", help="Such as cpu or cuda:1; by default a GPU if there is one.")
+    group.add_argument("--int8", action="store_true", help="Decode in 8 bits on the CPU; needs the int8 extra.")
+    group.add_argument("--batch_size", type=positive, help="Images decoded together.")
+    group = parser.add_argument_group("settings that replace the checkpoint's")
+    group.add_argument("--num_beams", type=positive, help="Beams, which are also the candidates to choose among.")
+    group.add_argument("--max_new_tokens", type=positive, help="The longest caption, in the decoder's tokens.")
+    for entry in fields(Settings):
+        group.add_argument(f"--{entry.name}", type=type(entry.default), help=entry.metadata["help"])
+
+
+def caption_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The settings that the flags change, checked."""
+    Settings().updated(**{name: getattr(args, name) for name in SETTING_NAMES})
+    return {name: value for name in (*SETTING_NAMES, *_GENERATION_NAMES) if (value := getattr(args, name)) is not None}
+
+
+def quiet_libraries() -> None:
+    """Their bars for loading and saving weights would bury ours."""
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+
+
+def load(args: argparse.Namespace) -> "TTLLCapPipeline":
+    from ..pipeline_ttllcap import load_captioner
+
+    quiet_libraries()
+    return load_captioner(
+        args.model, encoder=args.encoder, datastore=args.datastore, device=args.device, int8=args.int8
+    )
+
+
+def check_outputs(args: argparse.Namespace, *paths: Path | None) -> None:
+    from ..files import refuse_existing
+
+    named = [path for path in paths if path is not None]
+    if len({path.resolve() for path in named}) < len(named):
+        raise TTLLCapError(f"{named[0]} is named for two outputs; give each its own file.")
+    for path in named:
+        refuse_existing(path, args.overwrite)

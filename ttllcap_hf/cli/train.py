@@ -1,0 +1,31 @@
+"""Train a captioner on captions alone."""
+
+import argparse
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from . import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s CONFIG.yaml [--key value]..."
+    parser.add_argument("configuration", type=Path, help="A YAML file, such as configuration/best.yaml.")
+    parser.add_argument(
+        "settings",
+        nargs=argparse.REMAINDER,
+        help="Flags that replace the file's values: --train_data, --output_dir, --validation_data, --encoder, "
+        "--decoder, --datastore, the others in docs/settings.md, and all of transformers' TrainingArguments.",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..training.parsing import parse_configuration
+    from ..training.run import train
+
+    options.quiet_libraries()
+    arguments, settings = parse_configuration(args.configuration, args.settings)
+    with redirect_stdout(sys.stderr):  # The Trainer prints its progress.
+        train(arguments, settings)
+    if arguments.should_save:
+        print(f"Saved the checkpoint in {arguments.output_dir}.", file=sys.stderr)

@@ -1,0 +1,88 @@
+"""The `image-to-text` pipeline."""
+
+from pathlib import Path
+from typing import Any
+
+from transformers import GenerationConfig, Pipeline
+
+from .captioning import Result, caption_batch, default_batch_size
+from .devices import choose_device
+from .modeling_ttllcap import TTLLCapModel
+from .pretrained import loading
+from .processing_ttllcap import HUB_OPTIONS, TTLLCapProcessor
+from .settings import SETTING_NAMES, Settings, refuse_unknown
+
+_GENERATION_NAMES = [name for name in vars(GenerationConfig()) if name[0] != "_" and name != "return_dict_in_generate"]
+
+
+class TTLLCapPipeline(Pipeline):
+    """Captions paths and PIL images.
+
+    A call takes any setting of the processor or of `generate`. `num_return_sequences` gives alternatives, and
+    `return_details=True` adds their scores and the retrieved captions.
+    """
+
+    _load_processor = True
+    _load_image_processor = _load_video_processor = _load_feature_extractor = _load_tokenizer = False
+
+    def __init__(self, model: TTLLCapModel, *args: Any, **kwargs: Any) -> None:
+        super().__init__(model, *args, **kwargs)
+        self.processor.to(self.device)
+        self._batch_size: int = self._batch_size or default_batch_size(model)
+
+    def __call__(self, inputs: Any, **kwargs: Any) -> Any:
+        if isinstance(inputs, list | tuple):
+            return super().__call__(list(inputs), **kwargs) if inputs else []
+        return super().__call__(inputs, **kwargs)
+
+    def _sanitize_parameters(
+        self, return_details: bool | None = None, generate_kwargs: dict[str, Any] | None = None, **options: Any
+    ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        refuse_unknown(options, [*SETTING_NAMES, *_GENERATION_NAMES, "return_details"])
+        Settings().updated(**{name: options[name] for name in SETTING_NAMES if name in options})
+        given = {name: value for name, value in (options | (generate_kwargs or {})).items() if value is not None}
+        return {}, given, {} if return_details is None else {"return_details": return_details}
+
+    def preprocess(self, image: Any) -> dict[str, Any]:
+        return {"image": image}  # Retrieval and prompts work on whole batches, so they wait for `_forward`.
+
+    def _forward(self, inputs: dict[str, Any], **options: Any) -> dict[str, Any]:
+        images = inputs["image"]
+        results = caption_batch(self.model, self.processor, self.processor.encode_images(images), **options)
+        return {"result": results if isinstance(images, list) else results[0]}
+
+    def postprocess(self, outputs: dict[str, Result], return_details: bool = False) -> list[dict[str, Any]]:
+        result = outputs["result"]
+        return [
+            {"generated_text": candidate.text}
+            | (candidate.scores() | {"retrieved": result.prompt.retrieved.records()} if return_details else {})
+            for candidate in result.candidates
+        ]
+
+    def save_pretrained(self, save_directory: str | Path, **kwargs: Any) -> None:
+        self.processor.save_pretrained(save_directory)
+        self.model.save_pretrained(save_directory, **kwargs)
+
+
+def load_captioner(
+    model: str | Path,
+    *,
+    encoder: str | Path | None = None,
+    datastore: str | Path | None = None,
+    device: Any = None,
+    int8: bool = False,
+    **options: Any,
+) -> TTLLCapPipeline:
+    """The pipeline of a checkpoint's folder or Hub id, with no need for `trust_remote_code`.
+
+    `encoder` and `datastore` replace the checkpoint's. `options` are the Hub's, such as `revision`, and defaults for
+    every call.
+    """
+    device = choose_device("cpu" if int8 and device is None else device)
+    hub_options = {name: options.pop(name) for name in (*HUB_OPTIONS, "subfolder") if name in options}
+    processor = TTLLCapProcessor.from_pretrained(model, encoder, datastore, **hub_options)
+    with loading("model", model):
+        weights = TTLLCapModel.from_pretrained(model, use_safetensors=True, **hub_options).to(device)
+    if int8:
+        weights.use_int8()
+    return TTLLCapPipeline(weights, processor=processor, task="image-to-text", device=device, **options)
