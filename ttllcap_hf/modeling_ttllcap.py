@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import nn
-from transformers import AutoModel, AutoModelForCausalLM, GenerationMixin, PreTrainedModel
+from transformers import AutoModel, AutoModelForCausalLM, GenerationMixin, LogitsProcessorList, PreTrainedModel
 from transformers.modeling_outputs import CausalLMOutputWithPast
 
 from .configuration_ttllcap import TTLLCapConfig
@@ -97,13 +97,14 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         num_items_in_batch: torch.Tensor | int | None = None,
         label_smoothing: float = 0.0,
         ranker: Any = None,
+        guide: Any = None,
         **kwargs: Any,
     ) -> CausalLMOutputWithPast:
         """The language model's forward pass, conditioned on one unit vector per row.
 
         With `labels`, the logits are (labelled tokens, vocabulary): none are computed for the prompt. `segment_ids`
         puts several captions behind one prompt: 0 marks the prompt, and each caption sees only it and itself.
-        `ranker` is for `generate`, and accepted here so that the processor's output fits both.
+        `ranker` and `guide` are for `generate`, and accepted here so that the processor's output fits both.
         """
         cross_terms = self._cross_terms(encoder_vectors)
         inputs = {"input_ids": input_ids, "attention_mask": attention_mask, "position_ids": position_ids, **kwargs}
@@ -138,12 +139,14 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         attention_mask: torch.Tensor | None = None,
         encoder_vectors: torch.Tensor | None = None,
         ranker: Callable[[torch.Tensor, int], torch.Tensor] | None = None,
+        guide: Any = None,
         generation_config: Any = None,
         **kwargs: Any,
     ) -> Any:
         """The captions' tokens, without their prompts. Takes the arguments of transformers' `generate`.
 
         With the processor's `ranker`, every beam or sample is a candidate and the best by its judgement is returned.
+        Its `guide` adds to the scores of the tokens that the retrieved captions suggest.
         """
         config = copy.deepcopy(generation_config or self.generation_config)
         config.update(**self.generation_config.to_dict(), defaults_only=True)
@@ -162,9 +165,12 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         encoder_vectors = None if encoder_vectors is None else encoder_vectors.to(self.device)
 
         if self._runs_unpadded and not others and beam_search.supports(config):
-            cross_terms = self._cross_terms(encoder_vectors)
-            output = beam_search.beam_search(self._inference_decoder(), input_ids, attention_mask, cross_terms, config, getattr(ranker, "guide", None))
+            decoder, cross_terms = self._inference_decoder(), self._cross_terms(encoder_vectors)
+            output = beam_search.beam_search(decoder, input_ids, attention_mask, cross_terms, config, guide)
         else:
+            if guide is not None:
+                steps = [*(others.get("logits_processor") or ()), guide.as_logits_processor(input_ids.shape[1])]
+                others["logits_processor"] = LogitsProcessorList(steps)
             output = self._stock_generate(input_ids, attention_mask, encoder_vectors, config, others)
         return output if ranker is None else ranker(output, returned)
 

@@ -27,8 +27,10 @@ from .retrieval.agreement import Agreement
 from .retrieval.anchors import ANCHORS_FILE, Anchors
 from .retrieval.conditioning import Conditioning, condition
 from .retrieval.datastore import Datastore
+from .retrieval.grams import Rarity
+from .retrieval.guidance import Guide
 from .retrieval.indexing import check_destination
-from .retrieval.prompts import PromptWriter
+from .retrieval.prompts import PromptWriter, tokenize_text
 from .retrieval.ranking import Ranker
 from .settings import DEFAULT_ENCODER, SETTING_NAMES, Settings
 from .shim import PROCESSOR_AUTO_MAP, write_shim
@@ -140,12 +142,26 @@ class TTLLCapProcessor(ProcessorMixin):
             encoder = self._loaded_encoder() if settings.similarity_weight else None
             agreement = self._agreement if settings.consensus else None
             inputs["ranker"] = Ranker(self.tokenizer, settings, queries, conditioning.neighbours, agreement, encoder)
+        if settings.consensus and settings.guidance:
+            voters = [self._caption_tokens(found.texts[: settings.consensus]) for found in conditioning.neighbours]
+            inputs["guide"] = Guide(voters, self._rarity, settings.guidance)
         return inputs, conditioning
+
+    def _caption_tokens(self, captions: list[str]) -> list[list[int]]:
+        """As the decoder would write them after its prompt."""
+        return tokenize_text(self.tokenizer, [self.settings.separator + text for text in captions]) if captions else []
+
+    def _store_sample(self) -> list[str]:
+        assert self._store is not None
+        return self._store.column("caption", self._store.sample_rows(_RARITY_SAMPLE))
 
     @cached_property
     def _agreement(self) -> Agreement:
-        assert self._store is not None
-        return Agreement(self.tokenizer, self._store.column("caption", self._store.sample_rows(_RARITY_SAMPLE)))
+        return Agreement(self.tokenizer, self._store_sample())
+
+    @cached_property
+    def _rarity(self) -> Rarity:
+        return Rarity(self._caption_tokens(self._store_sample()))
 
     def to_dict(self) -> dict[str, Any]:
         return {

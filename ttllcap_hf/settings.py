@@ -52,7 +52,8 @@ class Settings:
         0, "Cross-attention sees the mean of this many nearest captions; 0 for the vector itself."
     )
     consensus: int = setting(0, "Choose the candidate that agrees most with this many nearest captions; 0 for off.")
-    similarity_weight: float = setting(0.0, "Weight of the encoder's image-text similarity in that choice.")
+    guidance: float = setting(0.0, "How strongly the search favours the n-grams of those captions; 0 for off.")
+    similarity_weight: float = setting(0.0, "Weight of the encoder's image-text similarity in the choice.")
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

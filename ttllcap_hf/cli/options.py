@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import TTLLCapError
-from ..settings import SETTING_NAMES, Settings
+from ..settings import SETTING_NAMES, Settings, refuse_unknown
 
 if TYPE_CHECKING:
     from ..pipeline_ttllcap import TTLLCapPipeline
@@ -50,6 +50,22 @@ def caption_options(args: argparse.Namespace) -> dict[str, Any]:
     """The settings that the flags change, checked."""
     Settings().updated(**{name: getattr(args, name) for name in SETTING_NAMES})
     return {name: value for name in (*SETTING_NAMES, *_GENERATION_NAMES) if (value := getattr(args, name)) is not None}
+
+
+def parse_values(text: str) -> list[dict[str, Any]]:
+    """`k=2,6` as `[{"k": 2}, {"k": 6}]`, checked."""
+    name, equals, values = text.partition("=")
+    if not equals:
+        raise TTLLCapError(f"'{text}' must be a setting and its values, as in k=2,6,8.")
+    refuse_unknown([name], (*SETTING_NAMES, *_GENERATION_NAMES))
+    kind = positive if name in _GENERATION_NAMES else type(getattr(Settings, name))
+    try:
+        changes = [{name: kind(value)} for value in values.split(",")]
+    except (ValueError, argparse.ArgumentTypeError) as error:
+        raise TTLLCapError(f"'{text}' holds a value that the setting '{name}' cannot take.") from error
+    for change in changes if name in SETTING_NAMES else []:
+        Settings().updated(**change)
+    return changes
 
 
 def quiet_libraries() -> None:

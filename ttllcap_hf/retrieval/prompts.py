@@ -16,6 +16,7 @@ _MESSAGE = "\ue000"  # A private-use character, to find where a chat template pu
 class Prompt:
     token_ids: list[int]
     retrieved: Neighbours  # As they stand in the prompt.
+    text: str  # Without what a chat template adds.
 
 
 def prompt_context(settings: Settings, captions: Sequence[str], classes: Mapping[str, str] | None = None) -> list[str]:
@@ -68,7 +69,26 @@ class PromptWriter:
             for neighbours, names in zip(arranged, classes, strict=True)
         ]
         bodies = tokenize_text(self.tokenizer, texts)
-        return [Prompt(self._head + body + self._tail, shown) for body, shown in zip(bodies, arranged, strict=True)]
+        return list(map(Prompt, (self._head + body + self._tail for body in bodies), arranged, texts))
+
+    def caption_positions(self, prompt: Prompt) -> list[list[int]]:
+        """Where each retrieved caption's tokens stand in the prompt."""
+        if not len(prompt.retrieved):
+            return []
+        settings = self.settings
+        before, after = settings.retrieval_template.split("{captions}")
+        (sentence,) = prompt_context(settings, prompt.retrieved.texts)
+        opening = prompt.text.rindex(sentence)
+        start, last = opening + len(before), opening + len(sentence) - len(after)
+        offsets = self.tokenizer(
+            prompt.text, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True, verbose=False
+        )["offset_mapping"]
+        positions = []
+        for caption in prompt.retrieved.texts:
+            end = min(start + len(caption), last)
+            positions.append([len(self._head) + at for at, (a, b) in enumerate(offsets) if a < end and b > start])
+            start += len(caption) + len(settings.separator)
+        return positions
 
     def _shorten(self, retrieved: Neighbours, classes: Mapping[str, str] | None) -> Prompt:
         longest = None
