@@ -5,8 +5,9 @@ import pytest
 import torch
 import world
 from hypothesis import settings
+from transformers import AutoModelForCausalLM
 
-from ttllcap_hf import load_captioner
+from ttllcap_hf import TTLLCapConfig, TTLLCapModel, load_captioner
 from ttllcap_hf.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -36,6 +37,24 @@ def other_clip(tmp_path_factory):
 @pytest.fixture(scope="session")
 def gpt2(tmp_path_factory):
     return world.write_decoder(tmp_path_factory.mktemp("gpt2"), steps=100)
+
+
+@pytest.fixture(scope="session", params=["gpt2", "opt", "llama"])
+def decoder(request, tmp_path_factory):
+    return world.write_decoder(tmp_path_factory.mktemp(request.param), request.param)
+
+
+@pytest.fixture
+def model(decoder):
+    """Its trained parts have random weights, so that each of them changes the output."""
+    language_model = AutoModelForCausalLM.from_pretrained(decoder)
+    config = TTLLCapConfig(text_config=language_model.config, encoder_dim=16, lora_rank=4)
+    model = TTLLCapModel(config, language_model).eval()
+    torch.manual_seed(0)
+    for parameter in model.parameters():
+        if parameter.requires_grad:
+            torch.nn.init.normal_(parameter, std=0.05)
+    return model
 
 
 @pytest.fixture(scope="session")

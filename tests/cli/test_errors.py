@@ -1,0 +1,86 @@
+import os
+import shutil
+
+import pytest
+
+
+def refused(result, message):
+    status, out, err = result
+    last = err.replace("\r", "\n").strip().splitlines()[-1]
+    assert status != 0 and out == "" and "Traceback" not in err
+    assert last.startswith("ttllcap: ") and message in last, last
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"train_data": "nowhere.txt"}, "nowhere.txt"),
+        ({"learning_rat": 1}, "did you mean 'learning_rate'"),
+        ({"k": "four"}, "invalid int value"),
+        ({"train_order": "up"}, "must be descending"),
+        ({"lr_scheduler_type": "steep"}, "Bad setting"),
+        ({"encoder": "./no/such/encoder"}, "does not exist"),
+        ({"decoder": "not a name"}, "could not be downloaded"),
+        ({"datastore": "nowhere"}, "not a datastore"),
+        ({"oracle_vectors": "photos.npy"}, "only `query: oracle`"),
+        ({"captions_per_prompt": 5}, "query: siblings"),
+        ({"max_new_tokens": 512}, "leave room"),
+        ({"configuration": "absent.yaml"}, "does not exist"),
+    ],
+)
+def test_train_names_a_bad_setting_and_writes_nothing(ttllcap, train_flags, tmp_path, changes, message):
+    refused(ttllcap("train", *train_flags(tmp_path / "run", **changes)), message)
+    assert not list(tmp_path.glob("run/*"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("kk: 4", "Unknown setting 'kk'"), ("k: [", "not valid YAML"), ("- k", "key: value")]
+)
+def test_a_bad_configuration_file(ttllcap, train_flags, tmp_path, text, message):
+    (tmp_path / "bad.yaml").write_text(text)
+    refused(ttllcap("train", *train_flags(tmp_path / "run", tmp_path / "bad.yaml")), message)
+
+
+def test_an_empty_corpus(ttllcap, clip, tmp_path):
+    (tmp_path / "empty.txt").write_text("\n \n")
+    refused(ttllcap("index", tmp_path / "empty.txt", "--encoder", clip, "--output", tmp_path / "store"), "no captions")
+
+
+def test_a_datastore_or_checkpoint_of_another_encoder(
+    ttllcap, train_flags, datastore, other_clip, checkpoint, photos, tmp_path
+):
+    refused(ttllcap("train", *train_flags(tmp_path, encoder=other_clip, datastore=datastore)), "another encoder")
+    refused(ttllcap("caption", photos, "--model", checkpoint, "--encoder", other_clip), "was trained with")
+
+
+def test_missing_and_unreadable_images(ttllcap, checkpoint, photos, tmp_path):
+    refused(ttllcap("caption", tmp_path / "absent.jpg", "--model", checkpoint), "absent.jpg")
+    copy = shutil.copytree(photos, tmp_path / "photos")
+    (copy / "red_square.png").write_bytes(b"not an image")
+    refused(ttllcap("evaluate", "--data", copy, "--model", checkpoint), "red_square.png")
+    status, out, err = ttllcap("caption", copy, "--model", checkpoint)
+    assert (status, len(out.splitlines())) == (1, 11) and "red_square.png" in err and "Skipped 1 of 12" in err
+
+
+def test_a_folder_that_is_no_checkpoint(ttllcap, gpt2, photos):
+    refused(ttllcap("caption", photos, "--model", gpt2), "Could not load the model")
+
+
+def test_nothing_is_overwritten_unasked(ttllcap, train_flags, checkpoint, captions, clip, datastore, photos, tmp_path):
+    work = tmp_path / "work.txt"
+    work.write_text("mine")
+    refused(ttllcap("train", *train_flags(tmp_path)), "not empty")
+    refused(ttllcap("index", captions, "--encoder", clip, "--output", tmp_path, "--overwrite"), "more than a datastore")
+    refused(ttllcap("index", captions, "--encoder", clip, "--output", datastore), "--overwrite")
+    refused(ttllcap("caption", photos, "--model", checkpoint, "--output", work), "--overwrite")
+    refused(ttllcap("evaluate", "--data", photos, "--model", checkpoint, "--save_predictions", work), "--overwrite")
+    refused(ttllcap("analyze", "--data", photos, "--model", checkpoint, "--output", work), "--overwrite")
+    assert os.listdir(tmp_path) == ["work.txt"] and work.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("sweep", "message"),
+    [("k", "as in k=2"), ("kk=2", "Unknown setting"), ("k=2,x", "cannot take"), ("order=up", "must be descending")],
+)
+def test_a_bad_sweep(ttllcap, checkpoint, photos, sweep, message):
+    refused(ttllcap("analyze", "--data", photos, "--model", checkpoint, "--sweep", sweep), message)

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+import torch
+from transformers import GenerationConfig, LogitsProcessorList
+
+from ttllcap_hf import TTLLCapError, load_captioner
+from ttllcap_hf.decoding import beam_search
+from ttllcap_hf.decoding.int8 import Int8Linear
+from ttllcap_hf.retrieval.grams import Rarity
+from ttllcap_hf.retrieval.guidance import Guide
+
+PAD = 0
+
+
+def prompts(count=7):
+    generator = torch.Generator().manual_seed(0)
+    mask = torch.arange(12) >= torch.randint(0, 11, (count, 1), generator=generator)
+    ids = torch.randint(1, 250, (count, 12), generator=generator) * mask
+    vectors = torch.nn.functional.normalize(torch.randn(count, 16, generator=generator))
+    return {"input_ids": ids, "attention_mask": mask.long(), "encoder_vectors": vectors}
+
+
+def unpadded(sequences, end_ids):
+    rows = sequences.tolist()
+    return [row[: next((at + 1 for at, token in enumerate(row) if token in end_ids), len(row))] for row in rows]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"num_beams": 1},
+        {"num_beams": 3},
+        {"num_beams": 3, "min_new_tokens": 4, "length_penalty": 0.5},
+        {"num_beams": 4, "num_return_sequences": 4, "early_stopping": True},
+        {"num_beams": 5, "num_return_sequences": 2, "guided": True},
+    ],
+)
+def test_captions_equal_those_of_stock_beam_search(model, options):
+    options, inputs, end_ids = dict(options), prompts(), list(range(1, 250, 12))  # Many ends, so lengths vary.
+    if options.pop("guided", False):
+        neighbours = np.random.default_rng(0).integers(1, 9, (7, 5, 6)).tolist()
+        inputs["guide"] = Guide(neighbours, Rarity([row for rows in neighbours for row in rows]), 100.0)
+    model.generation_config = GenerationConfig(max_new_tokens=24, eos_token_id=end_ids, pad_token_id=PAD, **options)
+    assert beam_search.supports(model.generation_config)
+
+    fast = unpadded(model.generate(**inputs), end_ids)
+    # Any argument that the fast search does not know sends the call to transformers' own.
+    assert fast == unpadded(model.generate(**inputs, logits_processor=LogitsProcessorList()), end_ids)
+    assert len(set(map(len, fast))) > 1
+
+
+def test_settings_that_the_fast_search_lacks_are_honoured(model):
+    model.generation_config = GenerationConfig(num_beams=3, max_new_tokens=10, eos_token_id=1, pad_token_id=PAD)
+    first = model.generate(**prompts(1))[0, 0].item()
+    assert first not in model.generate(**prompts(1), suppress_tokens=[first])
+
+
+@pytest.mark.parametrize("bias", [None, torch.linspace(-1, 1, 40)])
+def test_an_int8_layer_is_close_whatever_the_size_of_each_token(bias):
+    torch.manual_seed(0)
+    weight, states = torch.randn(64, 40), torch.randn(1, 6, 64) * torch.logspace(-1, 3, 6)[:, None]
+    layer, exact = Int8Linear(weight, bias), states @ weight + (0 if bias is None else bias)
+    assert ((layer(states) - exact).norm(dim=2) < 0.03 * exact.norm(dim=2)).all()
+    torch.testing.assert_close(layer(states[:, :2]), layer(states)[:, :2])
+
+
+def test_int8_writes_nearly_the_same_captions_and_saves_the_original_weights(
+    checkpoint, captioner, photo_paths, tmp_path
+):
+    small = load_captioner(checkpoint, int8=True)
+    assert sum(a == b for a, b in zip(small(photo_paths), captioner(photo_paths), strict=True)) >= 9
+    small.save_pretrained(tmp_path)
+    assert (tmp_path / "model.safetensors").read_bytes() == (checkpoint / "model.safetensors").read_bytes()
+    with pytest.raises(TTLLCapError, match="plain beam search"):
+        small(photo_paths[0], do_sample=True)

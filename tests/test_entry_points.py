@@ -1,0 +1,72 @@
+"""The ways in that need a process of their own."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from ttllcap_hf import load_captioner
+
+COLD_START = """
+import json, sys
+from PIL import Image
+from transformers import AutoModel, AutoProcessor, pipeline
+
+folder, first, second = sys.argv[1:]
+assert "ttllcap_hf" not in sys.modules
+{example}
+print(json.dumps([captions, sys.modules["ttllcap_hf"].__file__]))
+"""
+PIPELINE = """
+captioner = pipeline("image-to-text", model=folder, trust_remote_code=True)
+captions = [output[0]["generated_text"] for output in captioner([first, Image.open(second)], batch_size=16)]
+"""
+AUTO_CLASSES = """
+processor = AutoProcessor.from_pretrained(folder, trust_remote_code=True)
+model = AutoModel.from_pretrained(folder, trust_remote_code=True)
+ids = model.generate(**processor(images=[Image.open(first), Image.open(second)], return_tensors="pt"))
+captions = processor.batch_decode(ids, skip_special_tokens=True)
+"""
+
+
+def python(*arguments, cwd, **variables):
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, cwd=cwd, env=os.environ | variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_both_examples_run_from_a_wheel_on_a_moved_checkpoint(root, checkpoint, captioner, photo_paths, tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(root / "ttllcap_hf", source / "ttllcap_hf")
+    for name in ("setup.cfg", "pyproject.toml", "README.md"):
+        shutil.copy(root / name, source)
+    python("-m", "build", "--wheel", "--no-isolation", cwd=source)
+    shutil.unpack_archive(next(source.glob("dist/*.whl")), site, "zip")
+    assert (site / "ttllcap_hf" / "analysis" / "report.html.jinja").is_file()
+
+    moved = shutil.copytree(checkpoint, tmp_path / "moved")
+    variables = {"PYTHONPATH": str(site), "HF_MODULES_CACHE": str(tmp_path / "modules"), "HF_HUB_OFFLINE": "1"}
+    for example in (PIPELINE, AUTO_CLASSES):
+        out = python("-c", COLD_START.format(example=example), moved, *photo_paths[:2], cwd=tmp_path, **variables)
+        captions, package = json.loads(out)
+        assert captions == [output[0]["generated_text"] for output in captioner(photo_paths[:2])]
+        assert Path(package).is_relative_to(site)
+
+
+def test_the_scripts_run_from_the_repositorys_root(root, train_flags, photos, photo_paths, tmp_path):
+    flags = train_flags(tmp_path, validation_data=photos)
+    python("-m", "accelerate.commands.accelerate_cli", "launch", "--cpu", "train.py", *flags, cwd=root)
+    assert load_captioner(tmp_path)(photo_paths[0])[0]["generated_text"]
+    assert json.loads(python("evaluate.py", "--model", tmp_path, "--data", photos, "--no_meteor", cwd=root))["cider"] > 0
+
+
+def test_the_evaluate_library_can_be_imported_beside_the_script(root):
+    assert python("-c", "import evaluate; print(evaluate.load.__module__)", cwd=root) == "evaluate.loading\n"
+
+
+def test_help_does_not_wait_for_torch(root):
+    code = "import sys; sys.argv[0] = 'ttllcap'; import ttllcap_hf.cli; print('torch' in sys.modules)"
+    assert python("-c", code, cwd=root) == "False\n"
