@@ -6,14 +6,12 @@ python benchmarks/metrics.py --references karpathy_test_references.json --predic
 import argparse
 import json
 import resource
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
+from measuring import in_new_process, peak_megabytes
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.meteor.meteor import Meteor
@@ -61,16 +59,11 @@ def measure(scorer: Scorer, arguments: argparse.Namespace) -> Figures:
     start = time.perf_counter()
     figures = scorer(predictions, references, arguments.meteor)
     figures["seconds"] = time.perf_counter() - start
-    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
-    for name, who in (("peak MB, Python", resource.RUSAGE_SELF), ("peak MB, Java", resource.RUSAGE_CHILDREN)):
-        figures[name] = resource.getrusage(who).ru_maxrss * bytes_per_unit / 1e6
-    return figures
+    return figures | {"peak MB, Python": peak_megabytes(), "peak MB, Java": peak_megabytes(resource.RUSAGE_CHILDREN)}
 
 
 def fastest_run(scorer: Scorer, arguments: argparse.Namespace) -> Figures:
-    """Each run has a new process, so that no cache is warm and the peak memory is its own."""
-    with ProcessPoolExecutor(1, mp_context=get_context("spawn"), max_tasks_per_child=1) as pool:
-        runs = [pool.submit(measure, scorer, arguments).result() for _ in range(arguments.repeats)]
+    runs = [in_new_process(measure, scorer, arguments) for _ in range(arguments.repeats)]
     return min(runs, key=lambda figures: figures["seconds"] or 0)
 
 

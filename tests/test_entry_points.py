@@ -60,7 +60,9 @@ def test_the_scripts_run_from_the_repositorys_root(root, train_flags, photos, ph
     flags = train_flags(tmp_path, validation_data=photos)
     python("-m", "accelerate.commands.accelerate_cli", "launch", "--cpu", "train.py", *flags, cwd=root)
     assert load_captioner(tmp_path)(photo_paths[0])[0]["generated_text"]
-    assert json.loads(python("evaluate.py", "--model", tmp_path, "--data", photos, "--no_meteor", cwd=root))["cider"] > 0
+    assert (
+        json.loads(python("evaluate.py", "--model", tmp_path, "--data", photos, "--no_meteor", cwd=root))["cider"] > 0
+    )
 
 
 def test_the_evaluate_library_can_be_imported_beside_the_script(root):

@@ -57,7 +57,9 @@ def test_a_clip_model_gives_its_own_vectors(clip, photo_paths):
     with torch.no_grad():
         expected = CLIPModel.from_pretrained(clip)(**inputs)
     np.testing.assert_allclose(unit(encoder.encode_texts(TEXTS)), expected.text_embeds, atol=1e-5)
-    np.testing.assert_allclose(unit(np.stack([*stream_vectors(encoder, photo_paths)])), expected.image_embeds, atol=1e-5)
+    np.testing.assert_allclose(
+        unit(np.stack([*stream_vectors(encoder, photo_paths)])), expected.image_embeds, atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("kind", ["clip", "siglip", "open_clip_folder"])

@@ -69,7 +69,9 @@ def test_accumulation_and_workers_do_not_change_the_result(train, tmp_path):
     torch.testing.assert_close(load_file(split / "model.safetensors"), load_file(plain / "model.safetensors"))
 
 
-def test_calibration_is_saved_and_moves_the_photos_mean_to_the_captions(train, captioner, photos, photo_paths, tmp_path):
+def test_calibration_is_saved_and_moves_the_photos_mean_to_the_captions(
+    train, captioner, photos, photo_paths, tmp_path
+):
     processor = load_captioner(train(tmp_path, calibration_images=photos)).processor
     vectors = unit(processor.encode_images(photo_paths))
     captions = processor._store.vectors(np.arange(240))

@@ -21,7 +21,12 @@ def supports(config: Any) -> bool:
 
 
 def beam_search(
-    decoder: Any, input_ids: torch.Tensor, attention_mask: torch.Tensor, cross_terms: torch.Tensor | None, config: Any, guide: Any = None
+    decoder: Any,
+    input_ids: torch.Tensor,
+    attention_mask: torch.Tensor,
+    cross_terms: torch.Tensor | None,
+    config: Any,
+    guide: Any = None,
 ) -> torch.Tensor:
     """The new tokens, (images x num_return_sequences, length), each image's best first."""
     count, device = len(input_ids), input_ids.device
