@@ -117,8 +117,8 @@ def write_decoder(folder, kind="gpt2", steps=0, chat_template=None, window=512):
     model = AutoModelForCausalLM.from_config(config)
 
     def loss():
-        rows = [" " + " ".join(rng.choices(CAPTIONS, k=12)) for _ in range(8)]
-        ids = torch.tensor([row[:40] for row in tokenizer(rows)["input_ids"]])
+        rows = [" " + " ".join(rng.choices(CAPTIONS, k=16)) for _ in range(8)]
+        ids = torch.tensor([row[:56] for row in tokenizer(rows)["input_ids"]])
         ids[:, -1] = end
         return torch.nn.functional.cross_entropy(model(ids[:, :-1]).logits.transpose(1, 2), ids[:, 1:])
 

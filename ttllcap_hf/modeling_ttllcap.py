@@ -29,6 +29,8 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         super().__init__(config)
         self.decoder = decoder if decoder is not None else AutoModelForCausalLM.from_config(config.text_config)
         text_config = self.decoder.config
+        if text_config._attn_implementation is None:  # Becoming a sub-configuration clears it, and with it the mask.
+            self.decoder.set_attn_implementation(self.decoder.get_correct_attn_implementation(None))
         if text_config.model_type in attention.MODEL_TYPES and text_config._attn_implementation == "sdpa":
             self.decoder.set_attn_implementation(attention.IMPLEMENTATION)
         self.cross_attention = nn.ModuleList(

@@ -56,7 +56,6 @@ def build_model(args: TTLLCapTrainingArguments, decoder: Any, tokenizer: Any, en
         cross_attention_reduction=args.cross_attention_reduction,
         lora_rank=args.lora_rank,
         lora_alpha=args.lora_alpha,
-        attn_implementation={"text_config": decoder.config._attn_implementation},
     )
     model = TTLLCapModel(config, decoder)
     end_ids = {tokenizer.eos_token_id}
