@@ -11,6 +11,8 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface
 
+from .onednn import fastest_products
+
 IMPLEMENTATION = "ttllcap"
 # In these, tokens meet nowhere but in plain causal attention. Any other decoder runs on padded batches.
 MODEL_TYPES = ("gpt2", "opt", "llama", "qwen2", "qwen3", "gpt_neox")
@@ -80,16 +82,17 @@ def run_decoder(
     wanted: torch.Tensor,
 ) -> torch.Tensor:
     """The logits, (cells, vocabulary), of the grid's `wanted` cells."""
-    return decoder(
-        input_ids=layout.flatten(input_ids),
-        position_ids=layout.flatten(position_ids),
-        # The decoder passes a 4-D mask on untouched, where it would otherwise build one of tokens x tokens.
-        attention_mask=torch.zeros(1, 1, 1, 1, device=input_ids.device),
-        logits_to_keep=layout.flatten(wanted)[0].nonzero()[:, 0],
-        use_cache=False,
-        layout=layout,
-        cross_terms=cross_terms,
-    ).logits[0]
+    with fastest_products(decoder, input_ids.device):
+        return decoder(
+            input_ids=layout.flatten(input_ids),
+            position_ids=layout.flatten(position_ids),
+            # The decoder passes a 4-D mask on untouched, where it would otherwise build one of tokens x tokens.
+            attention_mask=torch.zeros(1, 1, 1, 1, device=input_ids.device),
+            logits_to_keep=layout.flatten(wanted)[0].nonzero()[:, 0],
+            use_cache=False,
+            layout=layout,
+            cross_terms=cross_terms,
+        ).logits[0]
 
 
 def _attend(
@@ -106,15 +109,18 @@ def _attend(
     query, key, value = layout.to_grid(query), layout.to_grid(key), layout.to_grid(value)
     if layout.cache is not None:
         key, value = layout.cache.extend(module.layer_idx, key, value, end=layout.visible.shape[2])
-    attended = scaled_dot_product_attention(
-        query,
-        key,
-        value,
-        attn_mask=layout.visible[:, None],
-        dropout_p=kwargs.get("dropout", 0.0),
-        scale=kwargs.get("scaling"),
-        enable_gqa=query.shape[1] != key.shape[1],
-    )
+    if query.is_cpu and torch.is_autocast_enabled("cpu"):  # The CPU's 16-bit kernel takes three times as long.
+        query, key, value = query.float(), key.float(), value.float()
+    with torch.autocast("cpu", enabled=False):
+        attended = scaled_dot_product_attention(
+            query,
+            key,
+            value,
+            attn_mask=layout.visible[:, None],
+            dropout_p=kwargs.get("dropout", 0.0),
+            scale=kwargs.get("scaling"),
+            enable_gqa=query.shape[1] != key.shape[1],
+        )
     return layout.flatten(attended.transpose(1, 2)), None
 
 

@@ -5,7 +5,6 @@ from typing import Any
 import torch
 
 from .beams import Beams
-from .cpu_head import speed_up_head
 
 # Generation settings that the search honours or that cannot change its result.
 _HANDLED = {
@@ -29,7 +28,7 @@ def beam_search(
     config: Any,
     guide: Any = None,
 ) -> torch.Tensor:
-    """The new tokens, (images x num_return_sequences, length), each image's best first. `decoder` is a copy."""
+    """The new tokens, (images x num_return_sequences, length), each image's best first."""
     count, device = len(input_ids), input_ids.device
     width, limit = config.num_beams or 1, config.max_new_tokens
     length_penalty = 1.0 if config.length_penalty is None else config.length_penalty
@@ -42,7 +41,6 @@ def beam_search(
     finished_lengths = torch.zeros((count, width), dtype=torch.long, device=device)
     images = torch.arange(count, device=device)  # Those still running.
     written, scores = finished[:, :1].clone(), torch.zeros(count, 1, device=device)
-    speed_up_head(decoder, count * width)
     beams = Beams(decoder, cross_terms, width)
     logits = beams.start(input_ids, attention_mask)
 

@@ -1,0 +1,58 @@
+"""Frozen linear layers through oneDNN, on the processors where torch's default, MKL, runs at half its speed."""
+
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any
+
+import torch
+from torch.nn.functional import linear
+from torch.overrides import TorchFunctionMode
+
+
+def _multiply(rows: torch.Tensor, matrix: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    """`rows @ matrix + bias`. oneDNN has a kernel for each layout of the matrix, so no weight is copied."""
+    if not matrix.is_contiguous():
+        return linear(rows.to_mkldnn(), matrix.T, bias).to_dense()
+    shape = (len(rows), matrix.shape[1])
+    product = torch.ops.aten.mkldnn_linear_backward_input(shape, rows.to_mkldnn(), matrix).to_dense()
+    return product if bias is None else product.add_(bias)
+
+
+class _FrozenProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, rows: torch.Tensor, matrix: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+        context.save_for_backward(matrix)
+        return _multiply(rows, matrix, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
+        return _multiply(gradient, context.saved_tensors[0].T), None, None
+
+
+def _suits(states: torch.Tensor, matrix: torch.Tensor, bias: torch.Tensor | None) -> bool:
+    trains = matrix.requires_grad or (bias is not None and bias.requires_grad)
+    return not trains and states.numel() > 0 and states.dtype == matrix.dtype == torch.float32
+
+
+class OneDnnProducts(TorchFunctionMode):
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if len(args) == 3 and not kwargs and function in (linear, torch.addmm):
+            states, matrix, bias = (args[0], args[1].T, args[2]) if function is linear else (*args[1:], args[0])
+            if _suits(states, matrix, bias):
+                return _FrozenProduct.apply(states.flatten(0, -2), matrix, bias).unflatten(0, states.shape[:-1])
+        return function(*args, **kwargs or {})
+
+
+@cache
+def _mkl_is_slow() -> bool:
+    available = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+    return available and "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
+
+
+def fastest_products(decoder: Any, device: torch.device) -> AbstractContextManager:
+    """A context to run `decoder` in. `torch.backends.mkldnn.enabled = False` keeps it to MKL."""
+    if device.type != "cpu" or torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu"):
+        return nullcontext()
+    # Checkpointing runs the layers again outside this context, and expects the same operations.
+    recomputes = decoder.training and decoder.is_activation_checkpointing
+    return OneDnnProducts() if _mkl_is_slow() and torch.backends.mkldnn.enabled and not recomputes else nullcontext()
