@@ -66,8 +66,8 @@ def _learn_tokens(tokenizer):
     return tokenizer.train_new_from_iterator(texts, 500, initial_alphabet=alphabet, show_progress=False)
 
 
-def _fit(model, steps, loss):
-    optimizer = torch.optim.Adam(model.parameters(), 3e-3)
+def _fit(model, steps, loss, rate):
+    optimizer = torch.optim.Adam(model.parameters(), rate)
     for _ in range(steps):
         optimizer.zero_grad()
         loss().backward()
@@ -81,7 +81,7 @@ def write_clip(folder, seed=0, steps=120):
     special = {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("bos", "eos", "pad")}
     config = CLIPConfig(
         text_config=TINY_TOWER | special | {"vocab_size": len(tokenizer), "max_position_embeddings": 24},
-        vision_config=TINY_TOWER | {"image_size": 16, "patch_size": 8},
+        vision_config=TINY_TOWER | {"image_size": 16, "patch_size": 16},
         projection_dim=16,
     )
     model = CLIPModel(config)
@@ -92,7 +92,7 @@ def write_clip(folder, seed=0, steps=120):
         # The second term keeps the modality gap within the reach of the paper's noise.
         return output.loss + (output.image_embeds - output.text_embeds).square().sum(1).mean()
 
-    _fit(model, steps, loss)
+    _fit(model, steps, loss, 1e-3)  # Any faster, and it settles for the colours alone.
     with torch.no_grad():  # Long raw vectors, like CLIP's, which the paper's noise relies on.
         model.text_projection.weight *= 3
         model.visual_projection.weight *= 3
@@ -117,12 +117,13 @@ def write_decoder(folder, kind="gpt2", steps=0, chat_template=None, window=512):
     model = AutoModelForCausalLM.from_config(config)
 
     def loss():
-        rows = [" " + " ".join(rng.choices(CAPTIONS, k=16)) for _ in range(8)]
+        # Each row keeps to one thing, so that it learns to repeat what its context says.
+        rows = [" " + " ".join(rng.choices(describe(*thing), k=16)) for thing in THINGS]
         ids = torch.tensor([row[:56] for row in tokenizer(rows)["input_ids"]])
         ids[:, -1] = end
         return torch.nn.functional.cross_entropy(model(ids[:, :-1]).logits.transpose(1, 2), ids[:, 1:])
 
-    _fit(model, steps, loss)
+    _fit(model, steps, loss, 3e-3)
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder

@@ -5,7 +5,8 @@ from transformers import GenerationConfig, LogitsProcessorList
 
 from ttllcap_hf import TTLLCapError, load_captioner
 from ttllcap_hf.decoding import beam_search
-from ttllcap_hf.decoding.int8 import Int8Linear
+from ttllcap_hf.decoding.adapters import merged_copy
+from ttllcap_hf.decoding.int8 import Int8Linear, quantize
 from ttllcap_hf.retrieval.grams import Rarity
 from ttllcap_hf.retrieval.guidance import Guide
 
@@ -58,10 +59,26 @@ def test_settings_that_the_fast_search_lacks_are_honoured(model):
 @pytest.mark.parametrize("bias", [None, torch.linspace(-1, 1, 40)])
 def test_an_int8_layer_is_close_whatever_the_size_of_each_token(bias):
     torch.manual_seed(0)
-    weight, states = torch.randn(64, 40), torch.randn(1, 6, 64) * torch.logspace(-1, 3, 6)[:, None]
-    layer, exact = Int8Linear(weight, bias), states @ weight + (0 if bias is None else bias)
+    weight, states = torch.randn(40, 64), torch.randn(1, 6, 64) * torch.logspace(-1, 3, 6)[:, None]
+    layer, exact = Int8Linear(weight, bias, torch.randn(100, 64)), torch.nn.functional.linear(states, weight, bias)
     assert ((layer(states) - exact).norm(dim=2) < 0.03 * exact.norm(dim=2)).all()
     torch.testing.assert_close(layer(states[:, :2]), layer(states)[:, :2])
+
+
+def test_an_int8_layer_keeps_the_small_channels_beside_a_huge_one():
+    torch.manual_seed(0)
+    weight, states = torch.randn(40, 64), torch.randn(106, 64)
+    states[:, 0] += 300  # In every token, as before GPT-2's output layer.
+    states[0, 1], weight[:, 1] = 1000, weight[:, 1] / 1e4  # In a first token alone, which the probe leaves out.
+    error = Int8Linear(weight, None, states[6:])(states[:6]) - states[:6] @ weight.T
+    assert (error.norm(dim=1) < 0.1 * (states[:6, 2:] @ weight[:, 2:].T).norm(dim=1)).all()
+
+
+def test_every_kind_of_decoder_has_nearly_the_same_logits_in_int8(model):
+    ids = prompts()["input_ids"]
+    with torch.no_grad():
+        exact, close = merged_copy(model.decoder)(ids).logits, quantize(merged_copy(model.decoder))(ids).logits
+    assert 0 < (close - exact).norm() < 0.2 * exact.norm()
 
 
 def test_int8_writes_nearly_the_same_captions_and_saves_the_original_weights(

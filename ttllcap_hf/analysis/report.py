@@ -86,7 +86,8 @@ def _attention_figure(run: Run) -> bytes:
     settings = processor.settings.updated(**{name: run.options.get(name) for name in SETTING_NAMES})
     vectors, results = run.vectors[:FIGURE_IMAGES], {settings.order: run.results[:FIGURE_IMAGES]}
     other = "descending" if settings.order == "random" else "random"
-    results[other] = caption_vectors(model, processor, vectors, progress="Figure 3", **run.options | {"order": other})
+    options: dict[str, Any] = run.options | {"order": other}
+    results[other] = caption_vectors(model, processor, vectors, progress="Figure 3", **options)
     return figures.attention_by_position(
         {
             order: attention_on_captions(

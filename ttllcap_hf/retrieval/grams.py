@@ -16,7 +16,7 @@ class Grams(NamedTuple):
     order: np.ndarray  # n - 1
     key: np.ndarray
     last_token: np.ndarray
-    count: np.ndarray
+    times: np.ndarray
 
 
 def extend_keys(keys: np.ndarray, tokens: np.ndarray) -> np.ndarray:
@@ -52,6 +52,6 @@ class Rarity:
     def weigh(self, grams: Grams) -> tuple[np.ndarray, np.ndarray]:
         """Each entry's tf-idf weight, and the norm of the weights of its text and order."""
         places = np.searchsorted(self._keys, grams.key)
-        weights = grams.count * self._rarity[np.where(self._keys[places] == grams.key, places, -1)]
+        weights = grams.times * self._rarity[np.where(self._keys[places] == grams.key, places, -1)]
         slots = grams.text * ORDERS + grams.order
         return weights, np.sqrt(np.bincount(slots, weights**2)[slots])

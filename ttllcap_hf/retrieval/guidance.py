@@ -26,7 +26,7 @@ class Guide:
         votes = np.concatenate([rank_weights(len(captions)) for captions in neighbours])[grams.text]
         image = np.repeat(np.arange(self.images), list(map(len, neighbours)))[grams.text]
         _, first, entry = np.unique(_scoped(grams.key, image), return_index=True, return_inverse=True)
-        gains = np.bincount(entry, votes * (weights / norms) ** 2 / grams.count) * strength / ORDERS
+        gains = np.bincount(entry, votes * (weights / norms) ** 2 / grams.times) * strength / ORDERS
 
         keys, tokens = grams.key[first], grams.last_token[first]
         stems = _scoped(keys - extend_keys(np.zeros_like(keys), tokens), image[first])  # Without the last token.

@@ -71,7 +71,7 @@ def write_datastore(
 
 def _build_index(vectors: np.ndarray) -> tuple[Any, dict[str, Any]]:
     factory = f"IVF{LISTS},Flat" if len(vectors) >= SMALLEST_IVF else "Flat"
-    index = faiss.index_factory(vectors.shape[1], factory, faiss.METRIC_INNER_PRODUCT)
+    index: Any = faiss.index_factory(vectors.shape[1], factory, faiss.METRIC_INNER_PRODUCT)
     index.train(vectors)
     index.add(vectors)
     if factory == "Flat":

@@ -62,7 +62,7 @@ def caption_vectors(captions: Sequence[Caption], encoder: Encoder, store: Datast
     if store is not None:
         vectors[rows >= 0] = store.raw_vectors(rows[rows >= 0])
     if len(missing := np.flatnonzero(rows < 0)):
-        key = captions_digest([Caption(encoder.name, None), *(captions[at] for at in missing)])
+        key = captions_digest([Caption(encoder.name, None), *(captions[at] for at in missing.tolist())])
         path = cache / f"vectors-{key[:16]}.npy"
         if not path.exists():
             encoded = encoder.encode_texts([texts[at] for at in missing], progress="Encoding training captions")
