@@ -101,7 +101,7 @@ def write_clip(folder, seed=0, steps=120):
     return folder
 
 
-def write_decoder(folder, kind="gpt2", steps=0, chat_template=None, window=512):
+def write_decoder(folder, kind="gpt2", steps=0, chat_template=None, window=512, describe=describe):
     """With `steps`, it has read the world's captions, as GPT-2 has read English."""
     torch.manual_seed(0)
     rng, tokenizer = random.Random(0), _learn_tokens(GPT2Tokenizer())
