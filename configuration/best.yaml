@@ -6,11 +6,12 @@ decoder: openai-community/gpt2
 query: siblings
 captions_per_prompt: 5
 paper_noise: 0.0
-retrieval_noise: 0.07
+retrieval_noise: 0.18
+cross_attention_noise: 0.1
 projection: 64
 
 k: 4
-num_beams: 5
+num_beams: 10
 consensus: 128
 guidance: 150
 

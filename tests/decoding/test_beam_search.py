@@ -50,6 +50,13 @@ def test_captions_equal_those_of_stock_beam_search(model, options):
     assert len(set(map(len, fast))) > 1
 
 
+def test_prompts_too_many_to_run_at_once_give_the_same_captions(model):
+    model.generation_config = GenerationConfig(num_beams=2, max_new_tokens=4, eos_token_id=1, pad_token_id=PAD)
+    inputs = prompts(120)
+    stock = model.generate(**inputs, logits_processor=LogitsProcessorList())
+    assert unpadded(model.generate(**inputs), [1]) == unpadded(stock, [1])
+
+
 def test_settings_that_the_fast_search_lacks_are_honoured(model):
     model.generation_config = GenerationConfig(num_beams=3, max_new_tokens=10, eos_token_id=1, pad_token_id=PAD)
     first = model.generate(**prompts(1))[0, 0].item()

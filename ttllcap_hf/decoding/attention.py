@@ -21,23 +21,25 @@ MODEL_TYPES = ("gpt2", "opt", "llama", "qwen2", "qwen3", "gpt_neox")
 class GridCache:
     """The keys and values of all of an image's tokens, whichever beam wrote them. Beams differ only in their masks."""
 
-    def __init__(self, spare_columns: int) -> None:
-        self.spare_columns = spare_columns
+    def __init__(self, images: int, spare_columns: int) -> None:
+        self.images, self.spare_columns = images, spare_columns
         self.layers: dict[int, torch.Tensor] = {}  # (2, images, heads, capacity, head size)
 
-    def extend(self, layer: int, keys: torch.Tensor, values: torch.Tensor, end: int) -> torch.Tensor:
-        """Writes the columns that end at `end`, and returns all up to there."""
-        start = end - keys.shape[2]
-        held = self.layers.get(layer)
+    def extend(self, layer: int, keys: torch.Tensor, values: torch.Tensor, first_image: int, end: int) -> torch.Tensor:
+        """Writes some images' columns that end at `end`, and returns all of theirs up to there."""
+        count, heads, width, head_size = keys.shape
+        start, held = end - width, self.layers.get(layer)
         if held is None or held.shape[3] < end:
-            grown = keys.new_empty(2, *keys.shape[:2], end + self.spare_columns, keys.shape[3])
+            grown = keys.new_empty(2, self.images, heads, end + self.spare_columns, head_size)
             if held is not None:
                 grown[:, :, :, :start] = held[:, :, :, :start]
             held = self.layers[layer] = grown
-        held[0, :, :, start:end], held[1, :, :, start:end] = keys, values
-        return held[:, :, :, :end]
+        theirs = held[:, first_image : first_image + count, :, :end]
+        theirs[0, :, :, start:], theirs[1, :, :, start:] = keys, values
+        return theirs
 
     def keep(self, images: torch.Tensor) -> None:
+        self.images = int(images.sum())
         for layer, held in self.layers.items():
             self.layers[layer] = held[:, images]
 
@@ -47,6 +49,7 @@ class Layout:
     present: torch.Tensor  # (images, width): the cells of the grid that hold a token
     visible: torch.Tensor  # (images, width, keys): what each cell attends to
     cache: GridCache | None = None
+    first_image: int = 0  # Where the grid's first row is in the cache.
 
     def __post_init__(self) -> None:
         self.cells = self.present.flatten().nonzero()[:, 0]
@@ -108,7 +111,7 @@ def _attend(
         return AttentionInterface()["sdpa"](module, query, key, value, attention_mask, **kwargs)
     query, key, value = layout.to_grid(query), layout.to_grid(key), layout.to_grid(value)
     if layout.cache is not None:
-        key, value = layout.cache.extend(module.layer_idx, key, value, end=layout.visible.shape[2])
+        key, value = layout.cache.extend(module.layer_idx, key, value, layout.first_image, layout.visible.shape[2])
     if query.is_cpu and torch.is_autocast_enabled("cpu"):  # The CPU's 16-bit kernel takes three times as long.
         query, key, value = query.float(), key.float(), value.float()
     with torch.autocast("cpu", enabled=False):

@@ -7,6 +7,7 @@ import torch
 from .attention import GridCache, Layout, causal_visibility, run_decoder
 
 _SPARE_STEPS = 16  # Most captions end within this, so the cache seldom has to grow.
+_CPU_CELLS = 640  # Prompts run in shares of this size, whose activations stay in the processor's cache.
 
 
 class Beams:
@@ -14,7 +15,6 @@ class Beams:
 
     def __init__(self, decoder: Any, cross_terms: torch.Tensor | None, width: int) -> None:
         self.decoder, self.cross_terms, self.width = decoder, cross_terms, width
-        self.cache = GridCache(spare_columns=_SPARE_STEPS * width)
 
     def start(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
         """The logits, (images, 1, vocabulary), that follow each prompt."""
@@ -23,9 +23,16 @@ class Beams:
         self.positions = counts[:, -1:]
         self.visible = present[:, None].repeat(1, self.width, 1)
         self.running = torch.ones(len(present), dtype=torch.bool, device=present.device)
-        layout = Layout(present, causal_visibility(present), self.cache)
+        self.cache = GridCache(len(present), _SPARE_STEPS * self.width)
         last = present & (counts == self.positions)
-        return run_decoder(self.decoder, layout, input_ids, counts - 1, self.cross_terms, last)[:, None]
+        share = max(_CPU_CELLS // present.shape[1], 1) if present.is_cpu else len(present)
+        logits = []
+        for first in range(0, len(present), share):
+            rows = slice(first, first + share)
+            layout = Layout(present[rows], causal_visibility(present[rows]), self.cache, first)
+            terms = None if self.cross_terms is None else self.cross_terms[:, rows]
+            logits.append(run_decoder(self.decoder, layout, input_ids[rows], counts[rows] - 1, terms, last[rows]))
+        return torch.cat(logits)[:, None]
 
     def advance(self, parents: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
         """The logits after each beam becomes its parent plus its token. Both are (running images, width)."""
