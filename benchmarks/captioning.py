@@ -71,11 +71,13 @@ SYSTEMS = {
     "stock, 16 at a time": (stock, 16),
     "ttllcap-hf": (ours, False),
     "ttllcap-hf, int8": (ours, True),
+    "ttllcap-hf, without oneDNN": (ours, False),
 }
 
 
 def measure(name: str, arguments: argparse.Namespace) -> tuple[dict[str, float], list[str], str]:
     quiet_libraries()
+    torch.backends.mkldnn.enabled = "without oneDNN" not in name
     build, option = SYSTEMS[name]
     caption, batch_size = build(arguments, option)
     paths, stopwatch = [path for path, _ in find_images([arguments.photos])][: arguments.count], Stopwatch()
@@ -93,7 +95,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
 
-    names = [name for name in SYSTEMS if arguments.device == "cpu" or "int8" not in name]
+    names = list(SYSTEMS) if arguments.device == "cpu" else list(SYSTEMS)[:3]
     results = {name: in_new_process(measure, name, arguments) for name in names}
     (single, *_), (batch, expected, _) = results[names[0]], results[names[1]]
     rows = [

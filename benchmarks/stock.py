@@ -10,8 +10,9 @@ from ttllcap_hf.decoding.adapters import merged_copy
 @torch.no_grad()
 def stock_decoder(model: TTLLCapModel) -> GPT2LMHeadModel:
     """It computes the same function as `model`. Its cross-attention has full width, so ours fills a corner of it."""
-    shape = {name: getattr(model.decoder.config, name) for name in ("vocab_size", "n_positions", "n_embd", "n_layer")}
-    stock = GPT2LMHeadModel(GPT2Config(**shape, n_head=model.decoder.config.n_head, add_cross_attention=True))
+    names = ("vocab_size", "n_positions", "n_embd", "n_layer", "n_head", "attn_pdrop", "embd_pdrop", "resid_pdrop")
+    same = {name: getattr(model.decoder.config, name) for name in names}
+    stock = GPT2LMHeadModel(GPT2Config(**same, add_cross_attention=True))
     stock.load_state_dict(merged_copy(model.decoder).state_dict(), strict=False)
     for block, ours in zip(stock.transformer.h, model.cross_attention, strict=True):
         theirs, (width, inputs) = block.crossattention, ours.value.weight.shape

@@ -26,7 +26,8 @@ from ttllcap_hf.training.trainer import TTLLCapTrainer
 
 PADDED_LENGTH = 140
 STOCK = "stock, padded to 140"
-SYSTEMS = {STOCK: {}, "ttllcap-hf": {}, "ttllcap-hf, packed": {"query": "siblings", "captions_per_prompt": 5}}
+PACKED = {"query": "siblings", "captions_per_prompt": 5}
+SYSTEMS = {STOCK: {}, "ttllcap-hf": {}, "ttllcap-hf, packed": PACKED, "ttllcap-hf, without oneDNN": {}}
 
 
 class StepTimes(TrainerCallback):
@@ -62,13 +63,14 @@ def stock_trainer(model: TTLLCapModel, collator: Any, rows: TrainingRows, option
 
 def measure(name: str, arguments: argparse.Namespace) -> tuple[float, float, str]:
     quiet_libraries()
+    torch.backends.mkldnn.enabled = "without oneDNN" not in name
     with tempfile.TemporaryDirectory() as folder:
         options = {"output_dir": folder, "save_strategy": "no", "disable_tqdm": True, "use_cpu": not arguments.gpu}
         options |= {"max_steps": arguments.warmup + arguments.steps, "per_device_train_batch_size": arguments.prompts}
         training = make_arguments(options | SYSTEMS[name])
         model, processor = (
             TTLLCapModel.from_pretrained(arguments.model),
-            TTLLCapProcessor.from_pretrained(arguments.model),
+            TTLLCapProcessor.from_pretrained(arguments.model).to(training.device),
         )
         captions = list(read_captions([arguments.captions]))
         collator = build_collator(training, captions, processor)
@@ -101,7 +103,8 @@ def main() -> None:
     parser.add_argument("--gpu", action="store_true")
     arguments = parser.parse_args()
 
-    results = {name: in_new_process(measure, name, arguments) for name in SYSTEMS}
+    names = [name for name in SYSTEMS if not (arguments.gpu and "oneDNN" in name)]
+    results = {name: in_new_process(measure, name, arguments) for name in names}
     rows = [
         [name, f"{speed:,.2f}", f"{speed / results[STOCK][0]:.2f}", f"{share:.1%}", memory]
         for name, (speed, share, memory) in results.items()

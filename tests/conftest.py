@@ -9,6 +9,7 @@ from transformers import AutoModelForCausalLM
 
 from ttllcap_hf import TTLLCapConfig, TTLLCapModel, load_captioner
 from ttllcap_hf.cli import main
+from ttllcap_hf.decoding.attention import MODEL_TYPES
 
 ROOT = Path(__file__).parents[1]
 
@@ -39,7 +40,7 @@ def gpt2(tmp_path_factory):
     return world.write_decoder(tmp_path_factory.mktemp("gpt2"), steps=100)
 
 
-@pytest.fixture(scope="session", params=["gpt2", "opt", "llama"])
+@pytest.fixture(scope="session", params=MODEL_TYPES)
 def decoder(request, tmp_path_factory):
     return world.write_decoder(tmp_path_factory.mktemp(request.param), request.param)
 

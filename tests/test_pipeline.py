@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+import torch
 from PIL import Image
 from transformers import AutoModel, AutoProcessor, pipeline
 
@@ -79,3 +80,24 @@ def test_samples_can_be_the_candidates(captioner, photo_paths):
 def test_bad_settings_are_named(captioner, photo_paths, options, message):
     with pytest.raises(TTLLCapError, match=message):
         captioner(photo_paths[0], **options)
+
+
+def test_a_longer_caption_shortens_the_prompt(captioner, photo_paths):
+    def retrieved(**options):
+        return len(captioner(photo_paths[0], k=200, return_details=True, **options)[0]["retrieved"])
+
+    assert retrieved() > retrieved(max_new_tokens=300) > 0
+    with pytest.raises(TTLLCapError, match="lower max_new_tokens"):
+        captioner.model.generate(**captioner.processor(images=photo_paths[0], k=200), max_new_tokens=300)
+
+
+def test_samples_may_outnumber_the_beams(captioner, photo_paths):
+    assert len(captioner(photo_paths[0], consensus=20, do_sample=True, num_return_sequences=7)) == 7
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_half_precision_names_the_same_things(checkpoint, photo_paths, dtype):
+    half = load_captioner(checkpoint, device="cpu")
+    half.model.decoder.to(dtype)  # Cross-attention stays in 32 bits, as on a GPU.
+    captions = texts(half(photo_paths, consensus=20, guidance=50))
+    assert sum(Path(at).stem.replace("_", " ") in text for at, text in zip(photo_paths, captions, strict=True)) >= 11

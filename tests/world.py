@@ -16,8 +16,11 @@ from transformers import (
     CLIPTokenizer,
     GPT2Config,
     GPT2Tokenizer,
+    GPTNeoXConfig,
     LlamaConfig,
     OPTConfig,
+    Qwen2Config,
+    Qwen3Config,
 )
 
 COLOURS = ("red", "green", "blue", "yellow")
@@ -109,10 +112,14 @@ def write_decoder(folder, kind="gpt2", steps=0, chat_template=None, window=512, 
     end = tokenizer.eos_token_id
     common = {"vocab_size": len(tokenizer), "bos_token_id": end, "eos_token_id": end, "max_position_embeddings": window}
     common |= {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
+    modern = {"intermediate_size": 64, "initializer_range": 0.2}
     config = {
         "gpt2": lambda: GPT2Config(**common, initializer_range=0.02 if steps else 0.2),
         "opt": lambda: OPTConfig(**common, ffn_dim=64, word_embed_proj_dim=48, pad_token_id=end, init_std=0.2),
-        "llama": lambda: LlamaConfig(**common, intermediate_size=64, num_key_value_heads=2, initializer_range=0.2),
+        "llama": lambda: LlamaConfig(**common, **modern, num_key_value_heads=2),
+        "qwen2": lambda: Qwen2Config(**common, **modern, num_key_value_heads=2),
+        "qwen3": lambda: Qwen3Config(**common, **modern, num_key_value_heads=2, head_dim=12),
+        "gpt_neox": lambda: GPTNeoXConfig(**common, **modern, rotary_pct=0.5),
     }[kind]()
     model = AutoModelForCausalLM.from_config(config)
 

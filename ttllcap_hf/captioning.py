@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from tqdm.auto import tqdm
 
+from .configuration_ttllcap import window
 from .modeling_ttllcap import TTLLCapModel
 from .processing_ttllcap import TTLLCapProcessor
 from .retrieval.prompts import Prompt
@@ -43,7 +44,9 @@ def caption_batch(
 ) -> list[Result]:
     """`options` are the processor's settings and the arguments of `generate`."""
     settings = processor.settings.updated(**{name: options.pop(name) for name in SETTING_NAMES if name in options})
-    inputs, conditioning = processor._prepare(vectors, settings)
+    longest = options.get("max_new_tokens")
+    room = None if longest is None else max(window(model.config) - longest, 0)
+    inputs, conditioning = processor._prepare(vectors, settings, room=room)
     sequences = model.generate(**inputs, **options)
     if "ranker" in inputs:
         candidates = inputs["ranker"].chosen

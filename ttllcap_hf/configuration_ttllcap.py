@@ -52,4 +52,9 @@ class TTLLCapConfig(PreTrainedConfig):
         """Does nothing, or transformers would copy this package's source into the next checkpoint."""
 
 
+def window(config: Any) -> int:
+    """How many tokens a decoder can see."""
+    return getattr(config.get_text_config(), "max_position_embeddings", 2048)
+
+
 AutoConfig.register(TTLLCapConfig.model_type, TTLLCapConfig)

@@ -14,8 +14,18 @@ def refuse_existing(path: Path, overwrite: bool = False) -> None:
     """Fails unless `path` is free, or is a file that may be replaced. Call it before long work."""
     if path.is_dir():
         raise TTLLCapError(f"{path} is a folder; name a file to write.")
+    if path.exists() and not path.is_file():
+        raise TTLLCapError(f"{path} is not a regular file; name one, or redirect stdout.")
     if path.exists() and not overwrite:
         raise TTLLCapError(f"{path} already exists; choose another name or pass --overwrite.")
+    refuse_unwritable(path)
+
+
+def refuse_unwritable(path: Path) -> None:
+    """Fails unless a file or folder can be staged beside `path`."""
+    folder = next((parent for parent in path.resolve().parents if parent.exists()), path)
+    if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
+        raise TTLLCapError(f"Cannot write {path}, because {folder} is not a writable folder.")
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from torch import nn
 from transformers import AutoModel, AutoModelForCausalLM, GenerationMixin, LogitsProcessorList, PreTrainedModel
 from transformers.modeling_outputs import CausalLMOutputWithPast
 
-from .configuration_ttllcap import TTLLCapConfig
+from .configuration_ttllcap import TTLLCapConfig, window
 from .decoding import attention, beam_search, cross_attention
 from .decoding.adapters import add_lora, merged_copy
 from .devices import half_precision
@@ -152,8 +152,10 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         """
         config = copy.deepcopy(generation_config or self.generation_config)
         config.update(**self.generation_config.to_dict(), defaults_only=True)
+        returned = kwargs.get("num_return_sequences", config.num_return_sequences) or 1
+        if ranker is not None and kwargs.get("do_sample", config.do_sample):
+            kwargs["num_return_sequences"] = 1  # Samples may outnumber the beams, which `update` would refuse.
         others = config.update(**kwargs)
-        returned = config.num_return_sequences or 1
         if ranker is not None:
             if config.return_dict_in_generate:
                 raise TTLLCapError(
@@ -165,6 +167,8 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         input_ids = input_ids.to(self.device)
         attention_mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask.to(self.device)
         encoder_vectors = None if encoder_vectors is None else encoder_vectors.to(self.device)
+        if (config.max_new_tokens or 0) > (room := window(self.config) - int(attention_mask.sum(1).max())):
+            raise TTLLCapError(f"The prompt leaves the decoder room for {room} tokens; lower max_new_tokens or k.")
 
         if self._runs_unpadded and not others and beam_search.supports(config):
             decoder, cross_terms = self._inference_decoder(), self._cross_terms(encoder_vectors)

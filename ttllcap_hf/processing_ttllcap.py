@@ -117,7 +117,7 @@ class TTLLCapProcessor(ProcessorMixin):
         return encoder
 
     def _prepare(
-        self, image_vectors: np.ndarray, settings: Settings, return_tensors: str = "pt"
+        self, image_vectors: np.ndarray, settings: Settings, return_tensors: str = "pt", room: int | None = None
     ) -> tuple[BatchFeature, Conditioning]:
         if settings.needs_datastore and self._store is None:
             raise TTLLCapError(
@@ -128,7 +128,7 @@ class TTLLCapProcessor(ProcessorMixin):
                 f"Vectors must have the shape (images, {self._store.index.d}), not {image_vectors.shape}."
             )
         queries = self._anchors.calibrate(image_vectors)
-        writer = PromptWriter(self.tokenizer, settings, self.max_prompt_tokens)
+        writer = PromptWriter(self.tokenizer, settings, self.max_prompt_tokens if room is None else room)
         conditioning = condition(queries, writer, self._store, self._anchors)
         prompts = [prompt.token_ids for prompt in conditioning.prompts]
         width, pad = max(map(len, prompts)), self.tokenizer.pad_token_id
@@ -143,13 +143,15 @@ class TTLLCapProcessor(ProcessorMixin):
             agreement = self._agreement if settings.consensus else None
             inputs["ranker"] = Ranker(self.tokenizer, settings, queries, conditioning.neighbours, agreement, encoder)
         if settings.consensus and settings.guidance:
-            voters = [self._caption_tokens(found.texts[: settings.consensus]) for found in conditioning.neighbours]
+            voters = [
+                self._caption_tokens(found.texts[: settings.consensus], settings) for found in conditioning.neighbours
+            ]
             inputs["guide"] = Guide(voters, self._rarity, settings.guidance)
         return inputs, conditioning
 
-    def _caption_tokens(self, captions: list[str]) -> list[list[int]]:
+    def _caption_tokens(self, captions: list[str], settings: Settings) -> list[list[int]]:
         """As the decoder would write them after its prompt."""
-        return tokenize_text(self.tokenizer, [self.settings.separator + text for text in captions]) if captions else []
+        return tokenize_text(self.tokenizer, [settings.separator + text for text in captions]) if captions else []
 
     def _store_sample(self) -> list[str]:
         assert self._store is not None
@@ -161,7 +163,7 @@ class TTLLCapProcessor(ProcessorMixin):
 
     @cached_property
     def _rarity(self) -> Rarity:
-        return Rarity(self._caption_tokens(self._store_sample()))
+        return Rarity(self._caption_tokens(self._store_sample(), self.settings))
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -3,6 +3,8 @@ import shutil
 
 import pytest
 
+from ttllcap_hf.cli.caption import _keeping_partial
+
 
 def refused(result, message):
     status, out, err = result
@@ -25,6 +27,9 @@ def refused(result, message):
         ({"oracle_vectors": "photos.npy"}, "only `query: oracle`"),
         ({"captions_per_prompt": 5}, "query: siblings"),
         ({"max_new_tokens": 512}, "leave room"),
+        ({"eval_strategy": "epoch"}, "'validation_data' is missing"),
+        ({"train_sampling_strategy": "group_by_length"}, "random or sequential"),
+        ({"push_to_hub": True}, "not supported"),
         ({"configuration": "absent.yaml"}, "does not exist"),
     ],
 )
@@ -84,3 +89,30 @@ def test_nothing_is_overwritten_unasked(ttllcap, train_flags, checkpoint, captio
 )
 def test_a_bad_sweep(ttllcap, checkpoint, photos, sweep, message):
     refused(ttllcap("analyze", "--data", photos, "--model", checkpoint, "--sweep", sweep), message)
+
+
+def test_an_output_that_cannot_be_written_is_refused_before_the_work(ttllcap, captions, photos, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    os.mkfifo(tmp_path / "pipe")
+    caption = ["caption", photos, "--model", "absent", "--overwrite", "--output"]
+    index = ["index", captions, "--encoder", "./absent", "--output"]
+    for command in (caption, index):
+        refused(ttllcap(*command, tmp_path / "file" / "below"), "not a writable folder")
+    refused(ttllcap(*caption, tmp_path / "pipe"), "not a regular file")
+    monkeypatch.chdir(tmp_path)
+    refused(ttllcap(*index, "."), "name a folder inside it")
+
+
+def test_a_run_does_not_resume_with_other_settings(ttllcap, train, train_flags, tmp_path):
+    before = (train(tmp_path, "best.yaml") / "processor_config.json").read_bytes()
+    refused(ttllcap("train", *train_flags(tmp_path, resume_from_checkpoint=True)), "resume with the run's settings")
+    assert (tmp_path / "processor_config.json").read_bytes() == before
+
+
+def test_a_stopped_run_keeps_its_captions_so_far(tmp_path):
+    for line in ("first", "second"):
+        with pytest.raises(KeyboardInterrupt), _keeping_partial(tmp_path / "out.txt") as file:
+            file.write(line)
+            raise KeyboardInterrupt
+    kept = {path.name: path.read_text() for path in tmp_path.iterdir()}
+    assert kept == {"out.txt.partial": "first", "out.txt.partial1": "second"}

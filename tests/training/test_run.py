@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
+from tokenizers import Tokenizer, models, pre_tokenizers
+from transformers import PreTrainedTokenizerFast
 
 from ttllcap_hf import load_captioner
 from ttllcap_hf.encoders.base import unit
 from ttllcap_hf.training.arguments import context_defaults
+from ttllcap_hf.training.assembly import sentence_end_ids
 
 OPENED = []
 sys.addaudithook(lambda event, arguments: event == "open" and OPENED and OPENED.append(str(arguments[0])))
@@ -49,7 +52,8 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(train, tmp_path,
 
 
 def test_the_checkpoint_with_the_best_cider_is_kept(train, ttllcap, photos, photo_paths, tmp_path):
-    train(tmp_path, validation_data=photos, max_steps=20, eval_steps=4, save_total_limit=9, learning_rate=0.05)
+    schedule = {"max_steps": 20, "eval_steps": 4, "save_steps": 20, "save_total_limit": 9}
+    train(tmp_path, validation_data=photos, learning_rate=0.05, **schedule)
     log = json.loads((tmp_path / "checkpoint-20" / "trainer_state.json").read_text())["log_history"]
     ciders = {entry["step"]: entry["eval_cider"] for entry in log if "eval_cider" in entry}
     best = tmp_path / f"checkpoint-{max(ciders, key=ciders.get)}"
@@ -83,7 +87,7 @@ def test_calibration_is_saved_and_moves_the_photos_mean_to_the_captions(
 def test_a_gpu_gets_its_defaults():
     on_gpu = context_defaults({}, torch.bfloat16)
     assert on_gpu["bf16"] and on_gpu["torch_compile"] and on_gpu["optim"] == "adamw_torch_fused"
-    assert on_gpu["dataloader_num_workers"] > 0
+    assert not on_gpu["logging_nan_inf_filter"]
     assert context_defaults({}, torch.float16)["fp16"]
     assert "bf16" not in context_defaults({"fp16": True}, torch.bfloat16)
     assert not {"bf16", "fp16", "torch_compile"} & context_defaults({}, None).keys()
@@ -94,3 +98,23 @@ def test_the_compiled_model_trains_like_the_plain_one(train, photos, tmp_path):
     plain = train(tmp_path / "plain", **options)
     compiled = train(tmp_path / "compiled", torch_compile=True, torch_compile_backend="aot_eager", **options)
     torch.testing.assert_close(load_file(compiled / "model.safetensors"), load_file(plain / "model.safetensors"))
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [({"save_strategy": "no", "eval_steps": 9}, "steps"), ({"save_strategy": "best"}, "epoch"), ({}, "epoch")],
+)
+def test_when_validation_runs(given, expected):
+    assert context_defaults({"validation_data": "photos"} | given, None)["eval_strategy"] == expected
+
+
+def test_a_sentence_ends_with_the_full_stop_that_follows_a_word():
+    pieces = ["<unk>", "▁dog", "▁.", ".", "\n", "▁"]
+    backend = Tokenizer(models.Unigram([(piece, -1.0) for piece in pieces], unk_id=0))
+    backend.pre_tokenizer = pre_tokenizers.Metaspace()
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend, unk_token="<unk>")
+    assert {pieces[at] for at in sentence_end_ids(tokenizer)} == {".", "▁.", "\n"}
+
+
+def test_a_retrieval_only_checkpoint_keeps_no_vector_of_its_encoder(train, tmp_path):
+    assert load_captioner(train(tmp_path, "best.yaml", cross_attention=False)).processor._anchors.text_mean is None

@@ -4,9 +4,10 @@ import argparse
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
-from itertools import tee
+from contextlib import ExitStack, contextmanager
+from itertools import count, tee
 from pathlib import Path
+from typing import TextIO
 
 from ..errors import TTLLCapError
 from ..files import staged
@@ -37,8 +38,7 @@ def run(args: argparse.Namespace) -> int:
     with ExitStack() as stack:
         output = sys.stdout
         if args.output:
-            draft = stack.enter_context(staged(args.output))
-            output = stack.enter_context(draft.open("w", encoding="utf-8", newline=""))
+            output = stack.enter_context(_keeping_partial(args.output))
         for name, caption in _captions(args, total):
             # A name that is not valid Unicode is written with its bytes escaped.
             name = name.encode(errors="backslashreplace").decode()
@@ -53,6 +53,21 @@ def run(args: argparse.Namespace) -> int:
     if written < total:
         print(f"ttllcap: Skipped {total - written:,} of {total:,} images.", file=sys.stderr)
     return int(written < total)
+
+
+@contextmanager
+def _keeping_partial(destination: Path) -> Iterator[TextIO]:
+    """A file that becomes `destination` once it is whole. If the run is stopped, its lines are kept beside that."""
+    with staged(destination) as draft:
+        try:
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                yield file
+        except BaseException:
+            if draft.exists() and draft.stat().st_size:
+                names = (Path(f"{destination.resolve()}.partial{number or ''}") for number in count())
+                kept = draft.rename(next(name for name in names if not name.exists()))
+                print(f"ttllcap: The captions so far are in {kept}.", file=sys.stderr)
+            raise
 
 
 def _captions(args: argparse.Namespace, total: int) -> Iterator[tuple[str, str]]:

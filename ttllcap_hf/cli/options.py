@@ -37,7 +37,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--encoder", help="Replaces the checkpoint's encoder.")
     group.add_argument("--datastore", help="Replaces the checkpoint's datastore.")
     group.add_argument("--device", help="Such as cpu or cuda:1; by default a GPU if there is one.")
-    group.add_argument("--int8", action="store_true", help="Decode in 8 bits on the CPU; needs the int8 extra.")
+    group.add_argument("--int8", action="store_true", help="Decode in 8 bits on the CPU.")
     group.add_argument("--batch_size", type=positive, help="Images decoded together.")
     group = parser.add_argument_group("settings that replace the checkpoint's")
     group.add_argument("--num_beams", type=positive, help="Beams, which are also the candidates to choose among.")

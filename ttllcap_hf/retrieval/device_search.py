@@ -1,6 +1,7 @@
 """Search on a GPU: through FAISS if it was built for one, and otherwise exactly, with torch."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import faiss
@@ -20,8 +21,14 @@ class ExactSearch:
             start: torch.from_numpy(index.reconstruct_n(start, min(rows_per_block, index.ntotal - start))).to(device)
             for start in range(0, index.ntotal, rows_per_block)
         }
+        # On a stream of its own, a search does not queue behind the training step.
+        self._stream = torch.cuda.Stream(device) if device.type == "cuda" else nullcontext()
 
     def __call__(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        with self._stream:
+            return self._search(queries, count)
+
+    def _search(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         on_device = torch.from_numpy(queries).to(self._blocks[0].device)
         found = {start: (on_device @ block.T).topk(min(count, len(block))) for start, block in self._blocks.items()}
         similarities, best = torch.cat([top.values for top in found.values()], dim=1).topk(count)

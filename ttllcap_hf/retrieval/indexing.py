@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ import pyarrow as pa
 from ..data.captions import Caption
 from ..encoders.base import Encoder, unit
 from ..errors import TTLLCapError
-from ..files import staged
+from ..files import refuse_unwritable, staged
 from ..formats import DATASTORE_VERSION
 from .datastore import CAPTIONS_FILE, INDEX_FILE, INFO_FILE, Datastore
 
@@ -29,6 +30,9 @@ def captions_digest(captions: Sequence[Caption]) -> str:
 
 
 def check_destination(directory: Path, overwrite: bool = False) -> None:
+    refuse_unwritable(directory)
+    if os.path.ismount(directory) or directory.resolve() == Path.cwd():
+        raise TTLLCapError(f"A new datastore cannot take the place of {directory.resolve()}; name a folder inside it.")
     if not directory.exists() or (directory.is_dir() and not any(directory.iterdir())):
         return
     if not directory.is_dir() or {path.name for path in directory.iterdir()} - {INFO_FILE, CAPTIONS_FILE, INDEX_FILE}:

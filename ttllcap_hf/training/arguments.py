@@ -74,8 +74,19 @@ class TTLLCapTrainingArguments(TrainingArguments):
             raise TTLLCapError(
                 "Captions behind one prompt share a query; set `query: siblings` with captions_per_prompt."
             )
+        sampling = self.train_sampling_strategy
+        require(sampling in ("random", "sequential"), "train_sampling_strategy", sampling, "random or sequential")
+        if self.push_to_hub:
+            raise TTLLCapError("push_to_hub is not supported; upload the finished folder with `hf upload`.")
         self.remove_unused_columns = False
         super().__post_init__()
+        if (self.eval_strategy != "no" or self.eval_on_start) and not self.validation_data:
+            raise TTLLCapError("Validation is asked for, but the setting 'validation_data' is missing.")
+
+    @property
+    def n_gpu(self) -> int:
+        """With more, the Trainer would use DataParallel, and drop mixed precision and compilation."""
+        return min(super().n_gpu, 1)
 
     @property
     def trains(self) -> bool:
@@ -92,14 +103,15 @@ def context_defaults(given: dict[str, Any], gpu_dtype: torch.dtype | None) -> di
         steps = given.get("eval_steps", given.get("save_steps"))
         defaults |= {"save_strategy": "steps", "save_steps": steps, "eval_steps": steps}
     if given.get("validation_data") and given.get("eval_strategy") != "no":
-        strategy = given.get("eval_strategy", given.get("save_strategy", defaults["save_strategy"]))
-        defaults |= {"eval_strategy": "epoch" if strategy == "no" else strategy, "save_strategy": strategy}
+        wishes = (given.get("eval_strategy"), given.get("save_strategy"), defaults["save_strategy"])
+        strategy = next(wish for wish in wishes if wish in ("steps", "epoch"))
+        defaults |= {"eval_strategy": strategy, "save_strategy": strategy}
         if given.get("save_strategy") != "no":
             defaults |= {"load_best_model_at_end": True, "metric_for_best_model": "cider"}
     defaults["dataloader_pin_memory"] = gpu_dtype is not None
     if gpu_dtype is not None:
-        # Workers retrieve for the next batches while the device runs this one.
-        defaults |= {"optim": "adamw_torch_fused", "torch_compile": True, "dataloader_num_workers": 4}
+        # The filter would wait for each step's loss. Without it, the next batch is retrieved while this step runs.
+        defaults |= {"optim": "adamw_torch_fused", "torch_compile": True, "logging_nan_inf_filter": False}
         if "bf16" not in given and "fp16" not in given:
             defaults["bf16" if gpu_dtype == torch.bfloat16 else "fp16"] = True
     return defaults

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
-from ..configuration_ttllcap import TTLLCapConfig
+from ..configuration_ttllcap import TTLLCapConfig, window
 from ..data.images import find_images
 from ..encoders.base import Encoder, unit
 from ..encoders.image_stream import encode_photos
@@ -39,13 +39,9 @@ def load_decoder(args: TTLLCapTrainingArguments) -> tuple[Any, Any]:
         raise TTLLCapError(f"The decoder {args.decoder} has no end token, so it could not end a caption.")
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token
-    if _window(config) <= args.max_new_tokens:
-        raise TTLLCapError(f"max_new_tokens must leave room for a prompt in the decoder's {_window(config)} positions.")
+    if window(config) <= args.max_new_tokens:
+        raise TTLLCapError(f"max_new_tokens must leave room for a prompt in the decoder's {window(config)} positions.")
     return decoder, tokenizer
-
-
-def _window(config: Any) -> int:
-    return getattr(config.get_text_config(), "max_position_embeddings", 2048)
 
 
 def build_model(args: TTLLCapTrainingArguments, decoder: Any, tokenizer: Any, encoder_dim: int) -> TTLLCapModel:
@@ -60,9 +56,8 @@ def build_model(args: TTLLCapTrainingArguments, decoder: Any, tokenizer: Any, en
     model = TTLLCapModel(config, decoder)
     end_ids = {tokenizer.eos_token_id}
     if not args.trains:  # An untrained decoder would write on past the caption.
-        end_ids |= {
-            ids[0] for ids in tokenizer(list(_SENTENCE_ENDS), add_special_tokens=False)["input_ids"] if len(ids) == 1
-        }
+        own = decoder.generation_config.eos_token_id or []  # Such as a chat model's end of turn.
+        end_ids |= sentence_end_ids(tokenizer) | set([own] if isinstance(own, int) else own)
     model.generation_config = GenerationConfig(
         num_beams=args.num_beams,
         max_new_tokens=args.max_new_tokens,
@@ -71,6 +66,12 @@ def build_model(args: TTLLCapTrainingArguments, decoder: Any, tokenizer: Any, en
         pad_token_id=tokenizer.pad_token_id,
     )
     return model
+
+
+def sentence_end_ids(tokenizer: Any) -> set[int]:
+    """As they are written after a word: SentencePiece has other tokens for them at the start of a text."""
+    word, *ended = tokenizer(["dog" + end for end in ("", *_SENTENCE_ENDS)], add_special_tokens=False)["input_ids"]
+    return {ids[-1] for ids in ended if ids[:-1] == word} - {tokenizer.unk_token_id}
 
 
 def build_anchors(args: TTLLCapTrainingArguments, encoder: Encoder) -> Anchors:
@@ -95,11 +96,11 @@ def build_processor(
     anchors: Anchors,
     datastore: Path | None,
 ) -> TTLLCapProcessor:
-    max_prompt_tokens = _window(model.config) - args.max_new_tokens
+    max_prompt_tokens = window(model.config) - args.max_new_tokens
     processor = TTLLCapProcessor(tokenizer, encoder.name, datastore, max_prompt_tokens, **asdict(settings))
     processor._adopt_encoder(encoder)
     processor._anchors = anchors
-    if (store := processor._store) is not None:
+    if (store := processor._store) is not None and (args.cross_attention or args.calibration_images):
         anchors.text_mean = store.vectors(store.sample_rows(_MEAN_SAMPLE)).mean(0)
     if args.cross_attention or args.socratic or args.calibration_images:
         processor._required_fingerprint = encoder.fingerprint

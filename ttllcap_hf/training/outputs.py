@@ -9,6 +9,7 @@ from pathlib import Path
 from ..data.captions import Caption
 from ..encoders.base import Encoder
 from ..errors import TTLLCapError
+from ..files import refuse_unwritable
 from ..modeling_ttllcap import TTLLCapModel
 from ..processing_ttllcap import DATASTORE_FOLDER, TTLLCapProcessor
 from ..retrieval.datastore import Datastore
@@ -23,6 +24,7 @@ def resume_point(args: TTLLCapTrainingArguments) -> Path | None:
     directory, wanted = Path(args.output_dir), str(args.resume_from_checkpoint or "false")
     if directory.is_file():
         raise TTLLCapError(f"{directory} is a file; choose another output_dir.")
+    refuse_unwritable(directory / CACHE_FOLDER)
     held = {path.name for path in directory.glob("[!.]*")} - {DATASTORE_FOLDER, CACHE_FOLDER}
     checkpoints = {name for name in held if name.startswith("checkpoint-")}
     if held and (wanted.lower() == "false" or not checkpoints):

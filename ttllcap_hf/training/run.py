@@ -21,6 +21,7 @@ from .collator import Collator
 from .corpus import TrainingRows, caption_vectors, group_captions
 from .oracle import oracle_vectors
 from .queries import Queries
+from .recipe import check_recipe
 from .trainer import TTLLCapTrainer, Validation
 
 
@@ -28,7 +29,8 @@ def train(args: TTLLCapTrainingArguments, settings: Settings) -> None:
     """Trains, or only assembles a variant with nothing to train, and saves to `args.output_dir`."""
     output_dir = Path(args.output_dir)
     # All that can fail quickly comes before the first long step.
-    resume_from = outputs.resume_point(args)
+    if resume_from := outputs.resume_point(args):
+        check_recipe(resume_from, args, settings)
     captions = _read_training_captions(args) if args.trains or not args.datastore else []
     examples = []
     if args.validation_data and args.trains:

@@ -12,6 +12,7 @@ from ..captioning import caption_vectors
 from ..evaluation.scores import score_captions
 from ..processing_ttllcap import TTLLCapProcessor
 from .corpus import TrainingRows
+from .recipe import save_recipe
 
 
 @dataclass
@@ -30,10 +31,15 @@ class _Bookkeeping(TrainerCallback):
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self.rows.begin_epoch(int(state.epoch or 0))
 
+    def on_evaluate(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        if args.load_best_model_at_end and state.global_step:
+            control.should_save = True  # Or the best score could belong to a step that was never saved.
+
     def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         directory = Path(args.output_dir, f"checkpoint-{state.global_step}")
         if args.should_save and directory.is_dir():
             self.processor.save_pretrained(directory, copy_datastore=False)
+            save_recipe(directory, args, self.processor.settings)
 
 
 class TTLLCapTrainer(Trainer):
@@ -51,6 +57,7 @@ class TTLLCapTrainer(Trainer):
         self, eval_dataset: Validation | None = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
     ) -> dict[str, float]:
         validation = eval_dataset or self.eval_dataset
+        self.model.eval()
         share = np.array_split(validation.vectors, self.args.world_size)[self.args.process_index]
         results = caption_vectors(
             self.model,
