@@ -19,6 +19,7 @@ from ttllcap_hf.analysis.tables import Table
 from ttllcap_hf.captioning import batched, default_batch_size
 from ttllcap_hf.cli.options import quiet_libraries
 from ttllcap_hf.data.images import find_images
+from ttllcap_hf.decoding.onednn import mkl_is_slow
 from ttllcap_hf.devices import choose_device
 from ttllcap_hf.retrieval.prompts import prompt_context
 
@@ -71,8 +72,9 @@ SYSTEMS = {
     "stock, 16 at a time": (stock, 16),
     "ttllcap-hf": (ours, False),
     "ttllcap-hf, int8": (ours, True),
-    "ttllcap-hf, without oneDNN": (ours, False),
 }
+if mkl_is_slow():
+    SYSTEMS["ttllcap-hf, without oneDNN"] = (ours, False)
 
 
 def measure(name: str, arguments: argparse.Namespace) -> tuple[dict[str, float], list[str], str]:

@@ -19,6 +19,7 @@ from ttllcap_hf import TTLLCapModel, TTLLCapProcessor
 from ttllcap_hf.analysis.tables import Table
 from ttllcap_hf.cli.options import quiet_libraries
 from ttllcap_hf.data.captions import read_captions
+from ttllcap_hf.decoding.onednn import mkl_is_slow
 from ttllcap_hf.training.arguments import make_arguments
 from ttllcap_hf.training.corpus import TrainingRows, group_captions
 from ttllcap_hf.training.run import build_collator
@@ -27,7 +28,9 @@ from ttllcap_hf.training.trainer import TTLLCapTrainer
 PADDED_LENGTH = 140
 STOCK = "stock, padded to 140"
 PACKED = {"query": "siblings", "captions_per_prompt": 5}
-SYSTEMS = {STOCK: {}, "ttllcap-hf": {}, "ttllcap-hf, packed": PACKED, "ttllcap-hf, without oneDNN": {}}
+SYSTEMS = {STOCK: {}, "ttllcap-hf": {}, "ttllcap-hf, packed": PACKED}
+if mkl_is_slow():
+    SYSTEMS["ttllcap-hf, without oneDNN"] = {}
 
 
 class StepTimes(TrainerCallback):

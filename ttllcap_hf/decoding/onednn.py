@@ -44,7 +44,7 @@ class OneDnnProducts(TorchFunctionMode):
 
 
 @cache
-def _mkl_is_slow() -> bool:
+def mkl_is_slow() -> bool:
     available = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
     return available and "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
 
@@ -55,4 +55,4 @@ def fastest_products(decoder: Any, device: torch.device) -> AbstractContextManag
         return nullcontext()
     # Checkpointing runs the layers again outside this context, and expects the same operations.
     recomputes = decoder.training and decoder.is_activation_checkpointing
-    return OneDnnProducts() if _mkl_is_slow() and torch.backends.mkldnn.enabled and not recomputes else nullcontext()
+    return OneDnnProducts() if mkl_is_slow() and torch.backends.mkldnn.enabled and not recomputes else nullcontext()
