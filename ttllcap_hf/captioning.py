@@ -29,7 +29,10 @@ class Result:
 
 
 def default_batch_size(model: TTLLCapModel) -> int:
-    return 32 if model.device.type == "cpu" else 256
+    if model.device.type != "cpu":
+        return 256
+    # A step's products reach their best speed at about 200 rows, and a larger batch only takes more memory.
+    return 64 if (model.generation_config.num_beams or 1) <= 4 else 32
 
 
 def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

@@ -7,6 +7,7 @@ attention are the tokens set out in a grid with a row per image.
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface
@@ -16,6 +17,13 @@ from .onednn import fastest_products
 IMPLEMENTATION = "ttllcap"
 # In these, tokens meet nowhere but in plain causal attention. Any other decoder runs on padded batches.
 MODEL_TYPES = ("gpt2", "opt", "llama", "qwen2", "qwen3", "gpt_neox")
+
+
+def _allocate(shape: tuple[int, ...], like: torch.Tensor) -> torch.Tensor:
+    """On Linux, numpy asks for huge pages and torch does not, which spares most of a new cache's page faults."""
+    if like.is_cpu and like.dtype == torch.float32:
+        return torch.from_numpy(np.empty(shape, np.float32))
+    return like.new_empty(shape)
 
 
 class GridCache:
@@ -30,7 +38,7 @@ class GridCache:
         count, heads, width, head_size = keys.shape
         start, held = end - width, self.layers.get(layer)
         if held is None or held.shape[3] < end:
-            grown = keys.new_empty(2, self.images, heads, end + self.spare_columns, head_size)
+            grown = _allocate((2, self.images, heads, end + self.spare_columns, head_size), like=keys)
             if held is not None:
                 grown[:, :, :, :start] = held[:, :, :, :start]
             held = self.layers[layer] = grown

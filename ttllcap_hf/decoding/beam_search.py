@@ -45,7 +45,8 @@ def beam_search(
     logits = beams.start(input_ids, attention_mask)
 
     for length in range(1, limit + 1):
-        log_probs = logits.float().log_softmax(-1)
+        log_probs = logits.float()
+        torch.log_softmax(log_probs, -1, out=log_probs)  # Fresh memory of this size costs more than the arithmetic.
         if guide is not None:
             guide.add_bonus(log_probs, images, written[:, :, : length - 1])
         if length <= (config.min_new_tokens or 0):
