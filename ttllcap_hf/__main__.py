@@ -1,0 +1,8 @@
+"""`ttllcap`, for `python -m` and `accelerate launch -m`."""
+
+import sys
+
+from .cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

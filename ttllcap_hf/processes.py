@@ -1,0 +1,67 @@
+"""Sharing a command's work among the processes that `accelerate launch` starts."""
+
+import atexit
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from .errors import TTLLCapError
+
+Value = TypeVar("Value")
+_PATIENCE = timedelta(days=1)  # The others wait while the main process reads or indexes millions of captions.
+
+
+@dataclass(frozen=True)
+class Processes:
+    index: int = 0
+    count: int = 1
+    device: str | None = None
+
+    @property
+    def is_main(self) -> bool:
+        return self.index == 0
+
+    def gather(self, value: Value) -> list[Value]:
+        """Every process's value, in the order of the processes."""
+        if self.count == 1:
+            return [value]
+        from torch import distributed
+
+        values: list[Any] = [None] * self.count
+        distributed.all_gather_object(values, value)
+        return values
+
+    def from_each(self, work: Callable[[], Value]) -> list[Value]:
+        """Every process's result. If one meets a fault that a user can mend, all raise it and none is left waiting."""
+        outcome: tuple[Any, Exception | None]
+        try:
+            outcome = work(), None
+        except (TTLLCapError, OSError) as error:
+            outcome = None, error
+        outcomes = self.gather(outcome)
+        for _, fault in outcomes:
+            if fault is not None:
+                raise fault
+        return [value for value, _ in outcomes]
+
+    def from_main(self, work: Callable[[], Value]) -> Value:
+        """Runs `work` on the main process alone, and gives all of them its result."""
+        results: list[Any] = self.from_each(lambda: work() if self.is_main else None)
+        return results[0]
+
+
+def join_processes(device: str | None) -> Processes:
+    """This process's place among those launched with it. Unless `device` names one, each takes a GPU of its own."""
+    if "LOCAL_RANK" not in os.environ or int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        return Processes(device=device)
+    import torch
+
+    if not torch.distributed.is_initialized():
+        # Only small Python objects are exchanged, so Gloo serves GPUs too.
+        torch.distributed.init_process_group("gloo", timeout=_PATIENCE)
+        atexit.register(torch.distributed.destroy_process_group)
+    if device in (None, "cuda") and torch.cuda.is_available():
+        device = f"cuda:{int(os.environ['LOCAL_RANK']) % torch.cuda.device_count()}"
+    return Processes(torch.distributed.get_rank(), torch.distributed.get_world_size(), device)
