@@ -7,9 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import TTLLCapError
 
-__all__ = ["TTLLCapConfig", "TTLLCapError", "TTLLCapModel", "TTLLCapPipeline", "TTLLCapProcessor", "load_captioner"]
+__all__ = [
+    "Datastore",
+    "TTLLCapConfig",
+    "TTLLCapError",
+    "TTLLCapModel",
+    "TTLLCapPipeline",
+    "TTLLCapProcessor",
+    "load_captioner",
+]
 
 _HOMES = {
+    "Datastore": "retrieval.datastore",
     "TTLLCapConfig": "configuration_ttllcap",
     "TTLLCapModel": "modeling_ttllcap",
     "TTLLCapProcessor": "processing_ttllcap",
@@ -23,6 +32,7 @@ if TYPE_CHECKING or Path(sys.argv[0] if sys.argv else "").stem != "ttllcap":
     from .modeling_ttllcap import TTLLCapModel
     from .pipeline_ttllcap import TTLLCapPipeline, load_captioner
     from .processing_ttllcap import TTLLCapProcessor
+    from .retrieval.datastore import Datastore
 else:
 
     def __getattr__(name: str) -> Any:

@@ -36,13 +36,28 @@ def staged(destination: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".ttllcap-") as scratch:
         draft = Path(scratch, "new")
         yield draft
-        if draft.is_dir() and destination.is_dir():
-            # A rename cannot replace a folder that holds files.
-            previous = shutil.move(destination, f"{scratch}.previous")
-            os.replace(draft, destination)
-            shutil.rmtree(previous)
-        else:
-            os.replace(draft, destination)
+        replace(draft, destination)
+
+
+def replace(draft: Path, destination: Path) -> None:
+    """A rename cannot replace a folder that holds files, so the old one steps aside, where `surviving` finds it."""
+    if not draft.is_dir():
+        os.replace(draft, destination)
+        return
+    if destination.is_dir():
+        shutil.rmtree(_aside(destination), ignore_errors=True)
+        os.replace(destination, _aside(destination))
+    os.replace(draft, destination)
+    shutil.rmtree(_aside(destination), ignore_errors=True)
+
+
+def surviving(folder: Path) -> Path:
+    """`folder`, or its previous self if a kill came just as it was being replaced."""
+    return _aside(folder) if not folder.exists() and _aside(folder).is_dir() else folder
+
+
+def _aside(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.previous")
 
 
 def write_text(destination: Path, text: str) -> None:

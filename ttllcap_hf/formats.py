@@ -2,8 +2,9 @@
 
 from .errors import TTLLCapError
 
-CHECKPOINT_VERSION = 1
-DATASTORE_VERSION = 1
+# Version 2 of each only adds to version 1, which is read as it is.
+CHECKPOINT_VERSION = 2
+DATASTORE_VERSION = 2
 
 
 def check_version(what: str, found: object, newest: int) -> None:

@@ -1,10 +1,18 @@
 """Naming and loading other people's models, with one sentence for each way that it fails."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import TTLLCapError, first_line
+
+HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "force_download")
+
+
+def is_hub_id(name: str | Path) -> bool:
+    """Whether `name` is no path here, and looks like `owner/name` or `owner/name@revision`."""
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(@\S+)?", str(name), re.ASCII)) and not Path(name).exists()
 
 
 def portable_name(name: str | Path) -> str:

@@ -25,11 +25,11 @@ from .formats import CHECKPOINT_VERSION, check_version
 from .pretrained import loading
 from .retrieval.agreement import Agreement
 from .retrieval.anchors import ANCHORS_FILE, Anchors
+from .retrieval.building.workspace import check_destination
 from .retrieval.conditioning import Conditioning, condition
 from .retrieval.datastore import Datastore
 from .retrieval.grams import Rarity
 from .retrieval.guidance import Guide
-from .retrieval.indexing import check_destination
 from .retrieval.prompts import PromptWriter, tokenize_text
 from .retrieval.ranking import Ranker
 from .settings import DEFAULT_ENCODER, SETTING_NAMES, Settings

@@ -1,31 +1,61 @@
-"""Build a datastore from captions."""
+"""Build a datastore from captions, or add to one. Repeat the command to resume it."""
 
 import argparse
 import sys
+from itertools import chain
+from pathlib import Path
 
+from ..errors import TTLLCapError
+from ..processes import join_processes
 from ..settings import DEFAULT_ENCODER
 from . import options
+
+
+def gigabytes(text: str) -> float:
+    if not 0 < (number := float(text.upper().removesuffix("B").removesuffix("G"))) < float("inf"):
+        raise ValueError(text)
+    return number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("captions", nargs="+", help="Text, JSON Lines, CSV, TSV, Parquet or COCO files, or datasets.")
     options.add_output(parser, "The datastore's folder.", required=True)
-    parser.add_argument("--encoder", default=DEFAULT_ENCODER, help="The dual encoder (default: %(default)s).")
+    parser.add_argument("--append", action="store_true", help="Add to the datastore that is there.")
+    parser.add_argument("--encoder", help=f"The dual encoder (default: {DEFAULT_ENCODER}, or the one appended to).")
     parser.add_argument("--caption_column", help="The column of captions, if its name is unusual.")
     parser.add_argument("--split", default="train", help="The split to read, in a source that has several.")
+    parser.add_argument("--keep_duplicates", action="store_true", help="Keep captions that repeat an earlier one.")
+    parser.add_argument("--vectors", nargs="+", type=Path, default=(), help=".npy files with a row for each caption.")
+    parser.add_argument("--index", help="auto (the default), paper, or a FAISS factory string such as IVF256,Flat.")
+    parser.add_argument("--probes", type=options.positive, help="IVF lists to search; by default set by the recall.")
+    parser.add_argument(
+        "--memory", type=gigabytes, help="The most GB for an automatic index; by default a third of the machine's."
+    )
     parser.add_argument("--device", help="Such as cpu or cuda:1; by default a GPU if there is one.")
 
 
 def run(args: argparse.Namespace) -> None:
     from ..data.captions import read_captions
 
-    captions = list(read_captions(args.captions, split=args.split, column=args.caption_column))
+    if args.append and args.overwrite:
+        raise TTLLCapError("Pass either --append or --overwrite.")
+    processes = join_processes(args.device)
+    captions = read_captions(args.captions, split=args.split, column=args.caption_column)
+    first = processes.from_main(lambda: next(captions))  # Most faults of a file show here, before the slow imports.
 
     from ..devices import choose_device
     from ..encoders.factory import load_encoder
-    from ..retrieval.indexing import build_datastore, check_destination
+    from ..retrieval.building.workspace import check_destination
+    from ..retrieval.datastore import Datastore
+    from ..retrieval.indexing import Plan, index_captions
 
-    check_destination(args.output, args.overwrite)
+    processes.from_main(lambda: check_destination(args.output, args.overwrite or args.append))
     options.quiet_libraries()
-    store = build_datastore(captions, load_encoder(args.encoder, choose_device(args.device)), args.output)
-    print(f"Indexed {len(store):,} captions in {args.output} ({store.info['index']['factory']}).", file=sys.stderr)
+    name = args.encoder or (Datastore(args.output.resolve()).info["encoder"] if args.append else DEFAULT_ENCODER)
+    encoder = load_encoder(name, choose_device(processes.device))
+    plan = Plan(args.index, args.probes, args.memory, args.vectors, args.keep_duplicates, args.append)
+    duplicates = index_captions(chain([first], captions), encoder, args.output.resolve(), plan, processes)
+    if processes.is_main:
+        store = Datastore(args.output)
+        left_out = f", leaving out {duplicates:,} duplicates" if duplicates else ""
+        print(f"Indexed {len(store):,} captions in {args.output}{left_out}. {store.describe_index()}", file=sys.stderr)

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,11 @@ _PROBE_TEXT = "two children and a brown dog run along a beach at sunset"  # Part
 def unit(vectors: np.ndarray) -> np.ndarray:
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return (vectors / np.maximum(lengths, 1e-12)).astype(np.float32)
+
+
+def warn_of_shortened(count: int) -> None:
+    if count:
+        warnings.warn(f"{count} of the texts passed the encoder's window and were shortened for it.", stacklevel=3)
 
 
 class Encoder(ABC):
@@ -54,26 +59,29 @@ class Encoder(ABC):
         batch = {key: value.to(dtype) if value.is_floating_point() else value for key, value in batch.items()}
         return self._image_features(batch).float().cpu().numpy()
 
-    @torch.inference_mode()
     def encode_texts(self, texts: Sequence[str], progress: str | None = None) -> np.ndarray:
         """With a `progress` label, shows a bar and reports texts that had to be shortened."""
+        with tqdm(total=len(texts), desc=progress, unit="text", disable=progress is None) as bar:
+            vectors, shortened = self.encode_counting(texts, bar.update)
+        if progress:
+            warn_of_shortened(shortened)
+        return vectors
+
+    @torch.inference_mode()
+    def encode_counting(self, texts: Sequence[str], advance: Callable[[int], Any]) -> tuple[np.ndarray, int]:
+        """The vectors, and how many texts were shortened. `advance` is told the size of each finished batch."""
         batch_size = 64 if self.device.type == "cpu" else 1024
         by_length = np.argsort([len(text) for text in texts], kind="stable")  # Like lengths need little padding.
         vectors, shortened = np.empty((len(texts), 0), np.float32), 0
-        with tqdm(total=len(texts), desc=progress, unit="text", disable=progress is None) as bar:
-            for start in range(0, len(texts), batch_size):
-                rows = by_length[start : start + batch_size]
-                features, too_long = self._text_features([texts[row] for row in rows])
-                if start == 0:
-                    vectors = np.empty((len(texts), features.shape[1]), np.float32)
-                vectors[rows] = features.float().cpu().numpy()
-                shortened += too_long
-                bar.update(len(rows))
-        if shortened and progress:
-            warnings.warn(
-                f"{shortened} of the texts passed the encoder's window and were shortened for it.", stacklevel=2
-            )
-        return vectors
+        for start in range(0, len(texts), batch_size):
+            rows = by_length[start : start + batch_size]
+            features, too_long = self._text_features([texts[row] for row in rows])
+            if start == 0:
+                vectors = np.empty((len(texts), features.shape[1]), np.float32)
+            vectors[rows] = features.float().cpu().numpy()
+            shortened += too_long
+            advance(len(rows))
+        return vectors, shortened
 
     @cached_property
     def fingerprint(self) -> list[float]:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 from contextlib import redirect_stderr
 from pathlib import Path
 from typing import Any
@@ -12,42 +13,76 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 from datasets import Dataset
+from datasets.exceptions import DatasetGenerationError
+from huggingface_hub import snapshot_download
 
-from ..encoders.base import Encoder
-from ..errors import TTLLCapError, first_line
+from ..encoders.base import Encoder, unit
+from ..errors import TTLLCapError, faiss_reason
+from ..files import staged, surviving
 from ..formats import DATASTORE_VERSION, check_version
+from ..pretrained import is_hub_id, loading
+from . import layout
+from .building.vectors import sample_rows
+from .building.workspace import check_destination
 from .device_search import DeviceSearch, device_search
+from .layout import CAPTIONS_FILE, INDEX_FILE, INFO_FILE, PARQUET_FILE
 
-INFO_FILE, CAPTIONS_FILE, INDEX_FILE = "datastore.json", "captions.arrow", "index.faiss"
 INDEX_NAME = "vectors"
 
 
 class Datastore:
-    """Both files are memory-mapped. The columns are `caption`, `group` and `length`, the raw vector's."""
+    """A folder from `ttllcap index`, or a published one as `owner/name` or `owner/name@revision`.
 
-    def __init__(self, directory: str | Path) -> None:
-        self.directory = Path(directory).resolve()
+    Captions and index are memory-mapped. The columns are `caption`, `group` and `length`, the raw vector's.
+    """
+
+    def __init__(self, directory: str | Path, **hub_options: Any) -> None:
+        self.directory = surviving(Path(directory).resolve())
+        self.hub_id: str | None = None  # With the commit, if it came from the Hub.
+        if not self.directory.exists() and is_hub_id(directory):
+            repo_id, _, revision = str(directory).partition("@")
+            options = hub_options | ({"revision": revision} if revision else {})
+            with loading("datastore", directory):
+                files = [INFO_FILE, INDEX_FILE, PARQUET_FILE]
+                self.directory = Path(snapshot_download(repo_id, repo_type="dataset", allow_patterns=files, **options))
+            self.hub_id = f"{repo_id}@{self.directory.name}"
         if not (self.directory / INFO_FILE).is_file():
             raise TTLLCapError(f"{directory} is not a datastore; build one with `ttllcap index`.")
         try:
-            self.info = json.loads((self.directory / INFO_FILE).read_bytes())
-            check_version(f"The datastore {directory}", self.info["format_version"], DATASTORE_VERSION)
-            self.dataset = Dataset.from_file(str(self.directory / CAPTIONS_FILE))
-            self.index = faiss.read_index(str(self.directory / INDEX_FILE), faiss.IO_FLAG_MMAP_IFC)
-        except (OSError, RuntimeError, KeyError, json.JSONDecodeError, pa.ArrowException) as error:
-            raise TTLLCapError(
-                f"The datastore {directory} is damaged ({first_line(error)}); build it again."
-            ) from error
-        if self.index.ntotal != len(self.dataset):
-            raise TTLLCapError(
-                f"The datastore {directory} has {len(self.dataset)} captions but {self.index.ntotal} vectors; "
-                "build it again."
-            )
+            fault = self._open()
+        except (OSError, RuntimeError, KeyError, TypeError, json.JSONDecodeError, UnicodeError) as error:
+            fault = f"is damaged ({faiss_reason(error)})"
+        except (pa.ArrowException, DatasetGenerationError) as error:
+            fault = f"has a damaged file of captions ({faiss_reason(error)})"
+        if fault:
+            raise TTLLCapError(f"The datastore {directory} {fault}; build or copy it again.")
         # Attaching with no new vectors keeps the index mapped, where `load_faiss_index` would read it all.
         nothing = np.empty((0, self.index.d), np.float32)
         with redirect_stderr(io.StringIO()):  # It would draw a progress bar of nothing.
             self.dataset.add_faiss_index_from_external_arrays(nothing, INDEX_NAME, custom_index=self.index)
         self._device_search: DeviceSearch | None = None
+
+    def _open(self) -> str | None:
+        """Reads the three files, and says what is wrong between them."""
+        self.info = json.loads((self.directory / INFO_FILE).read_bytes())
+        check_version(f"The datastore {self.directory}", self.info["format_version"], DATASTORE_VERSION)
+        index_file, expected = self.directory / INDEX_FILE, self.info.get("checks")  # Version 1 has no checks.
+        try:
+            self.index = faiss.read_index(str(index_file), faiss.IO_FLAG_MMAP_IFC)
+        except RuntimeError as error:
+            size = index_file.stat().st_size
+            if expected and size < expected["index_bytes"]:
+                return f"is damaged: its index is truncated, to {size:,} of {expected['index_bytes']:,} bytes"
+            return f"is damaged: its index is truncated or unreadable ({faiss_reason(error)})"
+        if (self.directory / PARQUET_FILE).is_file():
+            self.dataset = Dataset.from_parquet(str(self.directory / PARQUET_FILE))
+        else:
+            self.dataset = Dataset.from_file(str(self.directory / CAPTIONS_FILE))
+        if self.index.ntotal != len(self):
+            return f"has {len(self)} captions but {self.index.ntotal} vectors, so its index does not match them"
+        if expected and layout.checks(self.table, index_file) != expected:
+            return "has an index that does not match its captions, since one of its files was changed or swapped"
+        return None
 
     def __len__(self) -> int:
         return len(self.dataset)
@@ -55,11 +90,33 @@ class Datastore:
     def __reduce__(self) -> tuple[Any, ...]:
         return Datastore, (self.directory,)  # Another process maps the files and copies nothing.
 
+    @property
+    def table(self) -> pa.Table:
+        return self.dataset.data.table
+
+    @property
+    def is_compressed(self) -> bool:
+        return not isinstance(self.index, faiss.IndexFlat | faiss.IndexIVFFlat | faiss.IndexHNSWFlat)
+
+    @property
+    def has_encoders_vectors(self) -> bool:
+        """Whether `raw_vectors` gives just what the encoder would. Precomputed ones have often lost their length."""
+        return not self.is_compressed and not self.info.get("precomputed")
+
+    def describe_index(self) -> str:
+        index = self.info["index"]
+        text = f"The index is {index['factory']}" + (f" with {index['probes']} probes" if "probes" in index else "")
+        if "recall" in index:
+            when = "" if index["measured_at"] == len(self) else f" at {index['measured_at']:,} captions"
+            text += f". With captions as queries, its measured recall of the exact top 4{when} is {index['recall']:.1%}"
+        return text + "."
+
     def check_encoder(self, encoder: Encoder) -> None:
         if not encoder.matches(self.info["encoder_fingerprint"]):
             raise TTLLCapError(
-                f"The datastore {self.directory} was built with another encoder ({self.info['encoder']}) than "
-                f"{encoder.name}; build it again with `ttllcap index --encoder {encoder.name}`."
+                f"The datastore {self.hub_id or self.directory} was built with another encoder "
+                f"({self.info['encoder']}) than {encoder.name}; build it again with "
+                f"`ttllcap index --encoder {encoder.name}`."
             )
 
     def to(self, device: torch.device) -> "Datastore":
@@ -77,16 +134,34 @@ class Datastore:
         return self.dataset[rows.tolist()][name] if len(rows) else []
 
     def vectors(self, rows: np.ndarray) -> np.ndarray:
-        return self.index.reconstruct_batch(np.ascontiguousarray(rows, np.int64))
+        vectors = self.index.reconstruct_batch(np.ascontiguousarray(rows, np.int64))
+        return unit(vectors) if self.is_compressed else vectors
 
     def sample_rows(self, count: int) -> np.ndarray:
         """The same seeded sample at every call."""
-        return np.sort(np.random.default_rng(0).choice(len(self), min(count, len(self)), replace=False))
+        return sample_rows(len(self), count)
 
     def find(self, texts: list[str]) -> np.ndarray:
-        """The row of each text, or -1."""
-        rows = pc.index_in(pa.array(texts, pa.large_string()), value_set=self.dataset.data.column("caption"))
-        return rows.fill_null(-1).to_numpy().astype(np.int64)
+        """The first row of each text, or -1."""
+        wanted = pa.array(texts, pa.large_string())
+        present = pc.is_in(self.table["caption"], value_set=wanted)  # Hashes the few, and not the millions.
+        places = pc.index_in(wanted, value_set=self.table["caption"].filter(present)).fill_null(-1).to_numpy()
+        return np.append(np.flatnonzero(present.to_numpy()), -1)[places]
 
     def raw_vectors(self, rows: np.ndarray) -> np.ndarray:
-        return self.vectors(rows) * self.dataset.data.column("length").to_numpy()[rows, None]
+        return self.vectors(rows) * self.table["length"].take(rows).to_numpy()[:, None]
+
+    def copy_to(self, directory: Path) -> None:
+        check_destination(directory, overwrite=True)
+        with staged(directory) as draft:
+            draft.mkdir()
+            shutil.copyfile(self.directory / INDEX_FILE, draft / INDEX_FILE)
+            layout.write_captions(self.table, draft)
+            layout.write_info(self.info, draft)
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> str:
+        """Publishes it as a dataset repository, and returns the commit's URL. docs/publishing.md has the options."""
+        from ..publishing.datastores import publish_datastore
+        from ..publishing.uploading import Target
+
+        return publish_datastore(self, Target(repo_id, **options)).commit_url

@@ -1,5 +1,6 @@
 """Search on a GPU: through FAISS if it was built for one, and otherwise exactly, with torch."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
@@ -8,6 +9,7 @@ import faiss
 import numpy as np
 import torch
 
+from ..errors import faiss_reason
 from ..settings import MAX_NEIGHBOURS
 
 DeviceSearch = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
@@ -38,10 +40,18 @@ class ExactSearch:
 
 def device_search(index: Any, device: torch.device) -> DeviceSearch | None:
     """None where the search should stay with FAISS on the CPU."""
-    if device.type != "cuda" or 4 * index.ntotal * index.d > _SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0]:
+    if device.type != "cuda":
         return None
+    room = _SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0] / index.ntotal  # Bytes for a vector.
     if not hasattr(faiss, "StandardGpuResources"):
-        return ExactSearch(index, device)
+        return ExactSearch(index, device) if 4 * index.d <= room else None
+    lists = faiss.try_extract_index_ivf(index)
+    if (4 * index.d if lists is None else lists.code_size) > room:
+        return None
     number = torch.cuda.current_device() if device.index is None else device.index
-    on_gpu = faiss.index_cpu_to_gpu(faiss.StandardGpuResources(), number, index)
+    try:
+        on_gpu = faiss.index_cpu_to_gpu(faiss.StandardGpuResources(), number, index)
+    except RuntimeError as error:  # Not every kind of index has a GPU version.
+        warnings.warn(f"The search stays on the CPU ({faiss_reason(error)}).", stacklevel=2)
+        return None
     return lambda queries, count: (on_gpu if count <= MAX_NEIGHBOURS else index).search(queries, count)

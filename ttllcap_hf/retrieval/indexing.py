@@ -1,9 +1,8 @@
-"""Building a datastore."""
+"""Building a datastore, or adding to one: list the captions, encode them, fill an index, and deliver it whole."""
 
-import hashlib
-import json
-import os
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,72 +13,157 @@ import pyarrow as pa
 from ..data.captions import Caption
 from ..encoders.base import Encoder, unit
 from ..errors import TTLLCapError
-from ..files import refuse_unwritable, staged
 from ..formats import DATASTORE_VERSION
-from .datastore import CAPTIONS_FILE, INDEX_FILE, INFO_FILE, Datastore
+from ..processes import Processes
+from . import layout
+from .building import choice
+from .building.caption_list import CaptionList, list_captions, read_table
+from .building.filling import fill
+from .building.recall import Survey, tune
+from .building.shards import encode_shards
+from .building.vectors import Part, Vectors, count_rows, file_parts, split
+from .building.workspace import Workspace
+from .datastore import Datastore
 
-LISTS, PROBES = 256, 32
-SMALLEST_IVF = 39 * LISTS  # FAISS needs 39 points per list to train it.
+
+@dataclass(frozen=True)
+class Plan:
+    index: str | None = None  # auto, paper or a FAISS factory string. By default auto, or as the store was built.
+    probes: int | None = None
+    gigabytes: float | None = None
+    vector_files: Sequence[Path] = ()
+    keep_duplicates: bool = False
+    append: bool = False
 
 
-def captions_digest(captions: Sequence[Caption]) -> str:
-    digest = hashlib.sha256()
-    for caption in captions:
-        digest.update(json.dumps(caption).encode())
-    return digest.hexdigest()
-
-
-def check_destination(directory: Path, overwrite: bool = False) -> None:
-    refuse_unwritable(directory)
-    if os.path.ismount(directory) or directory.resolve() == Path.cwd():
-        raise TTLLCapError(f"A new datastore cannot take the place of {directory.resolve()}; name a folder inside it.")
-    if not directory.exists() or (directory.is_dir() and not any(directory.iterdir())):
-        return
-    if not directory.is_dir() or {path.name for path in directory.iterdir()} - {INFO_FILE, CAPTIONS_FILE, INDEX_FILE}:
-        raise TTLLCapError(f"{directory} already exists and holds more than a datastore; choose another name.")
-    if not overwrite:
-        raise TTLLCapError(f"{directory} already holds a datastore; choose another name or pass --overwrite.")
+AS_THE_PAPER = Plan(choice.PAPER, keep_duplicates=True)
+_ALONE = Processes()
 
 
 def build_datastore(captions: Sequence[Caption], encoder: Encoder, directory: Path) -> Datastore:
-    vectors = encoder.encode_texts([caption.text for caption in captions], progress="Encoding captions")
-    return write_datastore(captions, vectors, encoder, directory)
-
-
-def write_datastore(
-    captions: Sequence[Caption], raw_vectors: np.ndarray, encoder: Encoder, directory: Path
-) -> Datastore:
-    index, index_settings = _build_index(unit(raw_vectors))
-    table = pa.table(
-        {
-            "caption": pa.array([caption.text for caption in captions], pa.large_string()),
-            "group": pa.array([caption.group for caption in captions], pa.large_string()),
-            "length": np.linalg.norm(raw_vectors, axis=1).astype(np.float32),
-        }
-    )
-    info = {
-        "format_version": DATASTORE_VERSION,
-        "encoder": encoder.name,
-        "index": index_settings,
-        "captions_sha256": captions_digest(captions),
-        "encoder_fingerprint": encoder.fingerprint,
-    }
-    with staged(directory) as draft:
-        draft.mkdir()
-        with pa.ipc.new_stream(str(draft / CAPTIONS_FILE), table.schema) as writer:
-            writer.write_table(table)
-        faiss.write_index(index, str(draft / INDEX_FILE))
-        (draft / INFO_FILE).write_text(json.dumps(info) + "\n", encoding="utf-8")
+    index_captions(captions, encoder, directory, AS_THE_PAPER)
     return Datastore(directory)
 
 
-def _build_index(vectors: np.ndarray) -> tuple[Any, dict[str, Any]]:
-    factory = f"IVF{LISTS},Flat" if len(vectors) >= SMALLEST_IVF else "Flat"
-    index: Any = faiss.index_factory(vectors.shape[1], factory, faiss.METRIC_INNER_PRODUCT)
-    index.train(vectors)
-    index.add(vectors)
-    if factory == "Flat":
-        return index, {"factory": factory}
-    index.nprobe = PROBES
-    index.make_direct_map()  # MMR and projection read vectors back by row.
-    return index, {"factory": factory, "probes": PROBES}
+def write_datastore(
+    captions: Sequence[Caption], raw_vectors: np.ndarray, encoder: Encoder, directory: Path, plan: Plan = AS_THE_PAPER
+) -> Datastore:
+    """From vectors in memory."""
+    build = _Build(encoder, Workspace(directory), plan, None)
+    with build.workspace.tidied():
+        build.workspace.claim()
+        listed = list_captions(captions, build.workspace.captions, plan.keep_duplicates)
+        build.finish(listed, split(raw_vectors.__getitem__, len(raw_vectors), listed.kept))
+    return Datastore(directory)
+
+
+def index_captions(
+    captions: Iterable[Caption], encoder: Encoder, directory: Path, plan: Plan, processes: Processes = _ALONE
+) -> int:
+    """Returns how many duplicates were left out. All processes encode, and the main one does the rest."""
+    base = Datastore(directory) if plan.append else None
+    build = _Build(encoder, Workspace(directory), plan, base)
+    with build.workspace.tidied():
+        listed = processes.from_main(lambda: build.begin(captions))
+        if plan.vector_files:
+            parts = file_parts(plan.vector_files, build.dimension, listed.kept)
+        else:
+            texts = read_table(build.workspace.captions)["caption"]
+            parts = file_parts(encode_shards(texts, encoder, build.workspace.shards, processes), build.dimension)
+        processes.from_main(lambda: build.finish(listed, parts))
+    return int((~listed.kept).sum())
+
+
+@dataclass
+class _Build:
+    encoder: Encoder
+    workspace: Workspace
+    plan: Plan
+    base: Datastore | None  # The store that is added to.
+
+    @property
+    def dimension(self) -> int:
+        return len(self.encoder.fingerprint)
+
+    @property
+    def wish(self) -> str:
+        return self.plan.index or (self.base.info["index"].get("wish") if self.base else None) or choice.AUTO
+
+    def begin(self, captions: Iterable[Caption]) -> CaptionList:
+        """Lists the captions, and fails for all that can be known before they are encoded."""
+        plan, base = self.plan, self.base
+        if base is not None:
+            base.check_encoder(self.encoder)
+            if base.is_compressed and (plan.index or plan.probes):
+                raise TTLLCapError("A compressed store keeps its index when it grows; drop --index and --probes.")
+        given = sum(count_rows(path, self.dimension) for path in plan.vector_files)
+        self.workspace.claim()
+        listed = list_captions(captions, self.workspace.captions, plan.keep_duplicates, base.table if base else None)
+        if plan.vector_files and given != len(listed.kept):
+            raise TTLLCapError(
+                f"There are {given:,} vectors for {len(listed.kept):,} captions; give one for each caption that is not "
+                "empty, in the same order."
+            )
+        if base is None or not base.is_compressed:
+            self._empty_index(int(listed.kept.sum()) + len(base or ()))
+        return listed
+
+    def finish(self, listed: CaptionList, parts: list[Part]) -> None:
+        base, added = self.base, read_table(self.workspace.captions)
+        if base is not None and not len(added):
+            return
+        if self.plan.vector_files:
+            self._compare_with_encoder(added, Vectors(parts))
+        if base is not None and base.is_compressed:
+            index, lengths, settings = self._extend(base, Vectors(parts))
+        else:
+            index, lengths, settings = self._build(
+                Vectors((split(base.raw_vectors, len(base)) if base else []) + parts)
+            )
+        added = added.append_column("length", [lengths[len(lengths) - len(added) :]])
+        table = added if base is None else pa.concat_tables([base.table.cast(added.schema), added])
+        with self.workspace.delivery() as draft:
+            faiss.write_index(index, str(draft / layout.INDEX_FILE))
+            del index  # Writing the captions brings them all into memory.
+            layout.write_captions(table, draft)
+            info = {
+                "format_version": DATASTORE_VERSION,
+                "encoder": self.encoder.name,
+                "index": settings,
+                "precomputed": bool(self.plan.vector_files or (base and base.info.get("precomputed"))),
+                "captions_sha256": None if base else listed.digest,
+                "checks": layout.checks(table, draft / layout.INDEX_FILE),
+                "encoder_fingerprint": self.encoder.fingerprint,
+            }
+            layout.write_info(info, draft)
+
+    def _empty_index(self, count: int) -> tuple[Any, str]:
+        factory = choice.choose_factory(self.wish, count, self.dimension, self.plan.gigabytes)
+        return choice.empty_index(factory, count, self.dimension), factory
+
+    def _build(self, vectors: Vectors) -> tuple[Any, np.ndarray, dict[str, Any]]:
+        index, factory = self._empty_index(len(vectors))
+        survey = Survey.of(vectors)
+        try:
+            fill(index, vectors, self.encoder.device)
+            measured = tune(index, survey, self.plan.probes)
+        except RuntimeError as error:
+            raise choice.unusable(factory, error) from error
+        return index, survey.lengths, {"factory": factory, "wish": self.wish, **measured, "measured_at": len(vectors)}
+
+    def _extend(self, base: Datastore, vectors: Vectors) -> tuple[Any, np.ndarray, dict[str, Any]]:
+        """The exact vectors are gone, so the index keeps its clusters, and the recall is not measured again."""
+        lengths = Survey.of(vectors).lengths
+        index = faiss.read_index(str(base.directory / layout.INDEX_FILE))
+        fill(index, vectors, self.encoder.device)
+        return index, lengths, base.info["index"]
+
+    def _compare_with_encoder(self, captions: pa.Table, vectors: Vectors) -> None:
+        rows, given = vectors.sample(16)
+        own = unit(self.encoder.encode_texts([captions["caption"][row].as_py() for row in rows.tolist()]))
+        if (cosine := float(np.einsum("nd,nd->n", own, given).mean())) < 0.98:
+            warnings.warn(
+                f"The given vectors are not what {self.encoder.name} makes of these captions (cosine {cosine:.2f}); "
+                "check the encoder and their order.",
+                stacklevel=2,
+            )

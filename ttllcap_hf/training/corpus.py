@@ -11,8 +11,8 @@ import torch
 from ..data.captions import Caption
 from ..encoders.base import Encoder
 from ..files import staged
+from ..retrieval.building.caption_list import captions_digest
 from ..retrieval.datastore import Datastore
-from ..retrieval.indexing import captions_digest
 
 
 class Row(NamedTuple):
@@ -55,11 +55,12 @@ class TrainingRows(torch.utils.data.Dataset):
 
 
 def caption_vectors(captions: Sequence[Caption], encoder: Encoder, store: Datastore | None, cache: Path) -> np.ndarray:
-    """Raw vectors. Those in the datastore are read from it; the rest are encoded once and kept in `cache`."""
+    """Raw vectors. Those that the datastore holds exactly come from it; the rest are encoded once, into `cache`."""
     texts = [caption.text for caption in captions]
     vectors = np.empty((len(texts), len(encoder.fingerprint)), np.float32)
-    rows = np.full(len(texts), -1) if store is None else store.find(texts)
-    if store is not None:
+    rows = np.full(len(texts), -1)
+    if store is not None and store.has_encoders_vectors:
+        rows = store.find(texts)
         vectors[rows >= 0] = store.raw_vectors(rows[rows >= 0])
     if len(missing := np.flatnonzero(rows < 0)):
         key = captions_digest([Caption(encoder.name, None), *(captions[at] for at in missing.tolist())])

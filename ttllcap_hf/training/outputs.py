@@ -12,8 +12,9 @@ from ..errors import TTLLCapError
 from ..files import refuse_unwritable
 from ..modeling_ttllcap import TTLLCapModel
 from ..processing_ttllcap import DATASTORE_FOLDER, TTLLCapProcessor
+from ..retrieval.building.caption_list import captions_digest
 from ..retrieval.datastore import Datastore
-from ..retrieval.indexing import build_datastore, captions_digest
+from ..retrieval.indexing import build_datastore
 from .arguments import TTLLCapTrainingArguments
 
 CACHE_FOLDER = "cache"

@@ -1,0 +1,41 @@
+"""Each kind of index's recall of the exact top 4, for real photos as queries and for captions."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from ttllcap_hf.data.captions import read_captions
+from ttllcap_hf.data.examples import read_examples
+from ttllcap_hf.devices import choose_device
+from ttllcap_hf.encoders.base import unit
+from ttllcap_hf.encoders.factory import load_encoder
+from ttllcap_hf.encoders.image_stream import encode_photos
+from ttllcap_hf.retrieval.indexing import Plan, write_datastore
+
+TOP = 4
+INDEXES = ("auto", "paper", "IVF128,Flat", "IVF128,SQ8", "IVF128,SQ6", "IVF128,SQ4", "IVF128,PQ128np")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("captions")
+    parser.add_argument("photos", help="A benchmark, as for `ttllcap evaluate --data`.")
+    parser.add_argument("--encoder", required=True)
+    parser.add_argument("--indexes", nargs="+", default=INDEXES)
+    args = parser.parse_args()
+    encoder, captions = load_encoder(args.encoder, choose_device()), list(read_captions(args.captions))
+    vectors = encoder.encode_texts([caption.text for caption in captions], progress="Encoding captions")
+    photos = unit(encode_photos(encoder, [example.path for example in read_examples(args.photos)], "Encoding photos"))
+
+    print("| `--index` | index | probes | captions as queries | photos as queries |\n" + "| --- " * 5 + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        exact = write_datastore(captions, vectors, encoder, Path(folder, "exact"), Plan("Flat")).search(photos, TOP)[1]
+        for wish in args.indexes:
+            store = write_datastore(captions, vectors, encoder, Path(folder, "store"), Plan(wish))
+            recall = (store.search(photos, TOP)[1][:, :, None] == exact[:, None]).any(2).mean()
+            index = store.info["index"]
+            print(f"| {wish} | {index['factory']} | {index.get('probes', '')} | {index['recall']:.1%} | {recall:.1%} |")
+
+
+if __name__ == "__main__":
+    main()
