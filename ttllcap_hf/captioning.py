@@ -28,11 +28,12 @@ class Result:
         return self.candidates[0].text
 
 
-def default_batch_size(model: TTLLCapModel) -> int:
+def default_batch_size(model: TTLLCapModel, num_beams: int | None = None) -> int:
+    """`num_beams` is the call's, where it replaces the checkpoint's."""
     if model.device.type != "cpu":
         return 256
     # A step's products reach their best speed at about 200 rows, and a larger batch only takes more memory.
-    return 64 if (model.generation_config.num_beams or 1) <= 4 else 32
+    return 64 if (num_beams or model.generation_config.num_beams or 1) <= 4 else 32
 
 
 def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
@@ -67,9 +68,11 @@ def caption_vectors(
     progress: str | None = None,
     **options: Any,
 ) -> list[Result]:
+    if batch_size is None:
+        batch_size = default_batch_size(model, options.get("num_beams"))
     results = []
     with tqdm(desc=progress, total=len(vectors), unit="image", disable=progress is None) as bar:
-        for batch in batched(vectors, default_batch_size(model) if batch_size is None else batch_size):
+        for batch in batched(vectors, batch_size):
             results += caption_batch(model, processor, np.stack(batch), **options)
             bar.update(len(batch))
     return results
