@@ -74,6 +74,12 @@ def test_bad_path_fails_before_the_first_image(tree, path, message):
         ("I", 257 * 100, "TIFF", {}, (100, 100, 100)),
         ("F", 0.2, "TIFF", {}, (51, 51, 51)),
         ("CMYK", (0, 255, 255, 0), "JPEG", {}, (255, 0, 0)),
+        ("CMYK", (0, 255, 255, 0), "TIFF", {}, (255, 0, 0)),
+        ("RGBA", (0, 0, 0, 0), "WEBP", {}, WHITE),
+        ("RGBA", (0, 0, 0, 0), "AVIF", {}, WHITE),
+        ("RGBA", (0, 0, 0, 0), "HEIF", {"quality": -1}, WHITE),
+        ("L", 100, "HEIF", {"quality": -1}, (100, 100, 100)),
+        ("I;16", 257 * 100, "HEIF", {"quality": -1}, (100, 100, 100)),
     ],
 )
 def test_modes_become_rgb(tmp_path, mode, colour, format, options, expected):
@@ -84,14 +90,16 @@ def test_modes_become_rgb(tmp_path, mode, colour, format, options, expected):
             assert (image.mode, image.getpixel((0, 0))) == ("RGB", expected)
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF"])
 def test_exif_rotation_is_applied_once(tmp_path, format):
     photo, exif = Image.new("L", (32, 16)), Image.Exif()
     photo.paste(255, (0, 0, 16, 16))
     exif[0x0112] = 6
-    photo.save(tmp_path / "a", format, exif=exif)
-    upright = load_image(load_image(tmp_path / "a"))
-    assert (upright.size, upright.getpixel((8, 4)), upright.getpixel((8, 28))) == ((16, 32), WHITE, (0, 0, 0))
+    photo.save(tmp_path / "a", format, exif=exif.tobytes())
+    with (tmp_path / "a").open("rb") as file, Image.open(file) as opened:
+        for upright in (load_image(load_image(tmp_path / "a")), load_image(opened)):
+            assert upright.size == (16, 32)
+            assert upright.getpixel((8, 4)) + upright.getpixel((8, 28)) == pytest.approx(WHITE + (0, 0, 0), abs=5)
 
 
 @pytest.mark.parametrize(
@@ -125,6 +133,7 @@ def test_callers_image_is_shared_by_threads_and_left_alone():
         (b"\xff\xd8\xff", "can't be read"),
         (encoded(noise(), "JPEG")[:-600], "truncated"),
         (encoded(noise(), "PNG")[:-600], "truncated"),
+        (encoded(noise(), "HEIF")[:-600], "can't be read|not an image"),
         (jpeg_claiming(16000, 16000), "250 megapixels"),
         (b"P5 16000 16000 255\n", "too many pixels"),
         (encoded(Image.new("L", (1, 101)), "PNG"), "100:1"),

@@ -3,44 +3,57 @@
 import os
 import threading
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageOps, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
+from pillow_heif import register_heif_opener
 
 from ..errors import TTLLCapError, first_line
 from .lines import missing_file
 
+# It turns a photo as it decodes it and clears the EXIF tag, so that nothing turns it again.
+register_heif_opener()
+
 MAX_PIXELS = 250_000_000
 MAX_ASPECT_RATIO = 100
-# Pillow also knows fonts, data files and PostScript. HEIF is there once a plugin has registered it.
+# Pillow also knows fonts, data files and PostScript.
 PHOTO_FORMATS = ("JPEG", "MPO", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "JPEG2000", "PPM")
 # An image that the caller opened reads its file on first use, which two threads must not do at once.
 _CALLERS_IMAGES = threading.Lock()
+
+
+@cache
+def _photo_suffixes() -> frozenset[str]:
+    return frozenset(suffix for suffix, name in Image.registered_extensions().items() if name in PHOTO_FORMATS)
+
+
+def has_photo_suffix(name: str) -> bool:
+    return os.path.splitext(name)[1].lower() in _photo_suffixes()
 
 
 def find_images(paths: Sequence[str | Path]) -> Iterator[tuple[Path, str]]:
     """Each photo with its name: as typed, or relative to its folder, which leads the name if `paths` are several."""
     if isinstance(paths, str | Path):
         paths = [paths]
-    suffixes = {suffix for suffix, name in Image.registered_extensions().items() if name in PHOTO_FORMATS}
     for path in paths:
         if not os.path.exists(path):
             raise missing_file(path)
-        if os.path.isdir(path) and next(_walk(Path(path), suffixes), None) is None:
+        if os.path.isdir(path) and next(_walk(Path(path)), None) is None:
             raise TTLLCapError(f"{path} holds no images; name a folder of photos, such as JPEG or PNG files.")
-    return _named(paths, suffixes)
+    return _named(paths)
 
 
-def _named(paths: Sequence[str | Path], suffixes: set[str]) -> Iterator[tuple[Path, str]]:
+def _named(paths: Sequence[str | Path]) -> Iterator[tuple[Path, str]]:
     seen = set()
     for typed in paths:
         root = Path(typed)
         if not root.is_dir():
             found: Iterator[tuple[Path, str]] = iter([(root, str(typed))])
         else:
-            files = _walk(root, suffixes)
+            files = _walk(root)
             found = ((file, (file if len(paths) > 1 else file.relative_to(root)).as_posix()) for file in files)
         for file, name in found:
             if name not in seen:
@@ -48,7 +61,7 @@ def _named(paths: Sequence[str | Path], suffixes: set[str]) -> Iterator[tuple[Pa
                 yield file, name
 
 
-def _walk(folder: Path, suffixes: set[str], ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
+def _walk(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
     real = folder.resolve()
     if real in ancestors:  # A link back up.
         return
@@ -59,13 +72,13 @@ def _walk(folder: Path, suffixes: set[str], ancestors: tuple[Path, ...] = ()) ->
         raise TTLLCapError(f"{folder} can't be listed ({error.strerror}); check its permissions.") from None
     for name, is_folder in entries:
         if is_folder:
-            yield from _walk(folder / name, suffixes, (*ancestors, real))
-        elif os.path.splitext(name)[1].lower() in suffixes:
+            yield from _walk(folder / name, (*ancestors, real))
+        elif has_photo_suffix(name):
             yield folder / name
 
 
 def load_image(source: str | Path | Image.Image, *, shortest_side: int | None = None) -> Image.Image:
-    """A new RGB image. With `shortest_side`, a large JPEG file may come out smaller, but at least twice that."""
+    """A new RGB image. With `shortest_side`, a large JPEG or HEIC may come out smaller, but at least twice that."""
     name = (getattr(source, "filename", "") or "The image") if isinstance(source, Image.Image) else str(source)
     try:
         if isinstance(source, Image.Image):
