@@ -115,3 +115,10 @@ def test_faults(tmp_path, files, source, message):
         write(tmp_path / name, content)
     with pytest.raises(TTLLCapError, match=message):
         read_examples(tmp_path / source)
+
+
+@pytest.mark.parametrize(("listed", "on_disk"), [("é.jpg", "e\u0301.jpg"), ("e\u0301.jpg", "é.jpg")])
+def test_a_photo_is_found_however_its_accents_are_spelled(tmp_path, listed, on_disk):
+    (tmp_path / on_disk).touch()
+    (tmp_path / "metadata.csv").write_text(f"file_name,caption\n{listed},A dog.\n", encoding="utf-8")
+    assert read_examples(tmp_path)[0].path.samefile(tmp_path / on_disk)

@@ -29,6 +29,7 @@ def read(tmp_path, examples, key, names):
         (FOLDER, "file_name", ["1.jpg", "cats/1.jpg"]),
         (FOLDER, "file_name", ["./photos/1.jpg", "/elsewhere/cats/1.jpg"]),
         (FOLDER, "image_id", ["1", "cats/1.jpg"]),
+        ([Example(7, Path("é.jpg"), ()), COCO[1]], "file_name", ["e\u0301.jpg", "b.jpg"]),
         (TWINS, "file_name", ["cats/1.jpg", "cats/../dogs/1.jpg"]),
     ],
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import TTLLCapError
-from .cells import parse_list, split_loosely, split_rows
+from .cells import parse_list, split_loosely, split_rows, unescape_formula
 from .columns import OTHER_NAMES, Row, caption_candidates, caption_columns, plain
 from .lines import Lines
 
@@ -60,5 +60,5 @@ def delimited_rows(path: Path, lines: Lines, header: Header, column: str | None)
                 f"{place} does not fit the header's {width} columns (it has {len(cells)}); "
                 f"add what is missing, or put quotes around text that holds {header.delimiter!r}."
             )
-        row = dict(zip(names, cells + [""] * len(names), strict=False))
+        row = dict(zip(names, map(unescape_formula, cells + [""] * len(names)), strict=False))
         yield place, row | {name: parse_list(row[name]) for name in captions}

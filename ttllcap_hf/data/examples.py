@@ -1,6 +1,7 @@
 """Benchmarks: photos with their reference captions."""
 
 import os
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -95,12 +96,20 @@ def _merge(records: Iterable[Record], folder: Path) -> list[Example]:
 def _photo(record: Record, folder: Path) -> Path | None:
     if record.file_name is None:
         return None
-    direct = folder / record.file_name.replace("\\", "/")
+    direct = _as_on_disk(folder, record.file_name.replace("\\", "/"))
     if record.subfolder is None:
         return direct
     # The folder of photos may be COCO's root, or its val2014 itself.
     nested = folder / record.subfolder / record.file_name
     return direct if os.path.isfile(direct) and not os.path.isfile(nested) else nested
+
+
+def _as_on_disk(folder: Path, name: str) -> Path:
+    """Copying to or from macOS changes how the accents in a name are spelled."""
+    if name.isascii():
+        return folder / name
+    spellings = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
+    return folder / next((spelling for spelling in spellings if os.path.isfile(folder / spelling)), name)
 
 
 def _check_photos(examples: list[Example], file: Path, folder: Path) -> None:

@@ -18,16 +18,16 @@ def json_records(path: Path, lines: Lines, column: str | None) -> Iterator[Recor
     try:
         document = json.loads(line)
     except (ValueError, RecursionError):
-        return _document_records(path, _parse(path, chain([(number, line)], lines)), column)
+        return _document_records(path, parse_json(path, chain([(number, line)], lines)), column)
     second = next(lines, None)
     if second is None and (path.suffix.lower() == ".json" or not _is_row(document, column)):
         return _document_records(path, document, column)
-    later = ((entry[0], _parse(path, [entry])) for entry in chain([second] if second else [], lines))
+    later = ((entry[0], parse_json(path, [entry])) for entry in chain([second] if second else [], lines))
     values = chain([(number, document)], later)
     return to_records((_row(f"{path}, line {number}", value, column) for number, value in values), column)
 
 
-def _parse(path: Path, lines: Iterable[tuple[int, str]]) -> Any:
+def parse_json(path: Path, lines: Iterable[tuple[int, str]]) -> Any:
     numbers, texts = zip(*lines, strict=True)
     try:
         return json.loads("\n".join(texts))

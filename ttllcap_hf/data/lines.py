@@ -9,10 +9,11 @@ from ..errors import TTLLCapError
 
 Lines = Iterator[tuple[int, str]]
 HEAD_LINES = 20
+FENCE = re.compile(r"```\w*\s*")  # Markdown's, around what was copied from a chat or a page.
 
 
 def read_lines(path: Path) -> Lines:
-    """The lines that are not blank, without their ends, each with its number in the file."""
+    """The lines that are not blank or a fence, without their ends, each with its number in the file."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(file, 1):
@@ -20,7 +21,7 @@ def read_lines(path: Path) -> Lines:
                     raise TTLLCapError(f"{path}, line {number} holds a NUL byte; save the file as UTF-8 text.")
                 # Joining files leaves their byte-order marks at the start of inner lines.
                 line = line.lstrip("\ufeff").rstrip("\n")
-                if line and not line.isspace():
+                if line and not line.isspace() and not FENCE.fullmatch(line):
                     yield number, line
     except UnicodeDecodeError:
         raise TTLLCapError(f"{path} is not UTF-8 text; save it as UTF-8.") from None

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,6 +18,14 @@ from .records import Record
 from .sources import file_records
 
 MISSING_SHARE = 0.005  # Published outputs lack a few images: MAGIC's, 18 of 5,000.
+# COCO pads its ids to twelve digits. The leading zero tells them from a date and time.
+COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(0\d{11})\.\w+", re.ASCII)
+
+
+def coco_id(path: str | Path) -> int | None:
+    """The id in a file name such as COCO_val2014_000000391895.jpg or 000000391895.jpg."""
+    match = COCO_NAME.fullmatch(os.path.basename(path))
+    return int(match[1]) if match else None
 
 
 def read_predictions(path: str | Path, examples: Sequence[Example]) -> list[str | None]:
@@ -65,7 +75,8 @@ def write_predictions(path: Path, examples: Sequence[Example], captions: Sequenc
 
 
 def _parts(name: str | Path) -> tuple[str, ...]:
-    return PurePosixPath(str(name).replace("\\", "/")).parts
+    # macOS spells an accent in a file name as a character of its own.
+    return PurePosixPath(unicodedata.normalize("NFC", str(name)).replace("\\", "/")).parts
 
 
 class _Matcher:
@@ -82,6 +93,8 @@ class _Matcher:
                 for start in range(len(parts)):
                     self.by_path_end[parts[start:]].append(position)
                 if parts[-len(name) :] == name:
+                    if (number := coco_id(example.path)) is not None:
+                        self.by_name[(str(number),)].append(position)
                     # An id that is a file name is often given without its extension.
                     self.by_name[_parts(os.path.splitext(str(example.image_id))[0])].append(position)
                 else:

@@ -10,6 +10,7 @@ from ..errors import TTLLCapError
 from .lines import some
 
 MAX_CAPTION_LENGTH = 10_000
+COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")  # As in text saved from a terminal.
 SPLIT_ALIASES = {
     "restval": "train",
     "training": "train",
@@ -59,7 +60,7 @@ def to_captions(cell: object, place: str) -> tuple[str, ...]:
             item.encode()
         except UnicodeEncodeError:
             raise TTLLCapError(f"{place} has half of an escaped character, as in a cut emoji; remove it.") from None
-        if text := " ".join(item.replace("\0", " ").split()):
+        if text := " ".join(COLOUR_CODE.sub("", item).replace("\0", " ").split()):
             captions.append(unicodedata.normalize("NFC", text))
     return tuple(captions)
 
