@@ -3,8 +3,6 @@ import shutil
 
 import pytest
 
-from ttllcap_hf.cli.caption import _keeping_partial
-
 
 def refused(result, message):
     status, out, err = result
@@ -107,12 +105,3 @@ def test_a_run_does_not_resume_with_other_settings(ttllcap, train, train_flags, 
     before = (train(tmp_path, "best.yaml") / "processor_config.json").read_bytes()
     refused(ttllcap("train", *train_flags(tmp_path, resume_from_checkpoint=True)), "resume with the run's settings")
     assert (tmp_path / "processor_config.json").read_bytes() == before
-
-
-def test_a_stopped_run_keeps_its_captions_so_far(tmp_path):
-    for line in ("first", "second"):
-        with pytest.raises(KeyboardInterrupt), _keeping_partial(tmp_path / "out.txt") as file:
-            file.write(line)
-            raise KeyboardInterrupt
-    kept = {path.name: path.read_text() for path in tmp_path.iterdir()}
-    assert kept == {"out.txt.partial": "first", "out.txt.partial1": "second"}

@@ -1,0 +1,41 @@
+import pytest
+from PIL import Image
+
+from ttllcap_hf.folders.outputs import choose_output
+from ttllcap_hf.folders.run import Run
+from ttllcap_hf.processes import Processes
+
+
+@pytest.fixture
+def add_photos(tmp_path, monkeypatch):
+    """Makes photos in `photos`, below the working directory."""
+    monkeypatch.chdir(tmp_path)
+
+    def add(*names):
+        for name in names:
+            path = tmp_path / "photos" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.new("RGB", (16, 16), "red").save(path, "PNG")
+
+    return add
+
+
+@pytest.fixture
+def write(add_photos, tmp_path):
+    """Runs over `photos` with a caption that the test chooses, and gives the names that needed one."""
+
+    def run(format, file=None, text="new", paths=("photos",), stop_after=None, status=0, **flags):
+        asked = []
+
+        def caption(photos):
+            for photo in photos:
+                if len(asked) == stop_after:
+                    raise KeyboardInterrupt
+                asked.append(photo.name)
+                yield [(photo, text)], []
+
+        output = choose_output(format, paths, file and tmp_path / file, flags)
+        assert Run(paths, output, Processes()).complete(caption) == status
+        return asked
+
+    return run

@@ -1,0 +1,66 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from ttllcap_hf.errors import TTLLCapError
+from ttllcap_hf.folders.outputs import choose_output
+from ttllcap_hf.folders.photos import find_photos
+
+
+@pytest.fixture
+def stop(add_photos, write):
+    add_photos("a.jpg", "b.jpg", "c.jpg", "d.jpg")
+
+    def run(*arguments, after=2, **options):
+        with pytest.raises(KeyboardInterrupt):
+            write(*arguments, text="early", stop_after=after, **options)
+
+    return run
+
+
+def test_a_torn_line_costs_one_caption(stop, write, capsys):
+    stop("text", "out")
+    assert "out.partial; repeat the command" in capsys.readouterr().err and not Path("out").exists()
+    os.truncate("out.partial", os.path.getsize("out.partial") - 4)
+    stop("text", "out")
+    assert write("text", "out") == ["d.jpg"] and sorted(os.listdir()) == ["out", "photos"]
+    assert Path("out").read_text() == "a.jpg\tearly\nb.jpg\tearly\nc.jpg\tearly\nd.jpg\tnew\n"
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_other_files_with_the_journals_name_are_left_alone(stop, write, overwrite):
+    Path("out.partial").write_text("a.jpg\tmine\n")
+    Path("out.partial1").touch()
+    stop("text", "out", overwrite=overwrite)
+    Path("out.partial1").unlink()
+    assert write("text", "out", overwrite=overwrite) == ["c.jpg", "d.jpg"]
+    assert sorted(os.listdir()) == ["out", "out.partial", "photos"]
+    assert Path("out.partial").read_text() == "a.jpg\tmine\n"
+
+
+@pytest.mark.parametrize("output", [("csv", "out"), ("txt",), ("metadata",)])
+def test_a_stopped_overwrite_continues_too(stop, write, output):
+    write(*output, text="old")
+    stop(*output, overwrite=True)
+    assert write(*output, overwrite=True) == ["c.jpg", "d.jpg"]
+    assert len(write(*output, overwrite=True)) == 4
+
+
+def test_other_settings_do_not_continue_a_run(stop, write):
+    stop("text", "out", k=2)
+    with pytest.raises(TTLLCapError, match="differs in '--k'"):
+        write("text", "out", k=3)
+    assert len(write("text", "out", k=3, overwrite=True)) == 4 and "early" not in Path("out").read_text()
+
+
+def test_a_caption_typed_during_the_run_is_kept(add_photos):
+    add_photos("a.jpg", "b.jpg")
+    outputs = [choose_output("text", ["photos"], Path("out"), {}), choose_output("txt", ["photos"], None, {})]
+    pending = [output.pending(find_photos(["photos"])) for output in outputs]
+    Path("out").write_text("b.jpg\tmine\n")
+    Path("photos/b.txt").write_text("mine")
+    for output, photos in zip(outputs, pending, strict=True):
+        output.add([(photo, "new") for photo in photos])
+        output.finish()
+    assert Path("out").read_text() == "b.jpg\tmine\na.jpg\tnew\n" and Path("photos/b.txt").read_text() == "mine"

@@ -1,0 +1,106 @@
+"""The command and a real model on a folder like a person's."""
+
+import json
+import multiprocessing
+import random
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import world
+from PIL import Image
+
+from ttllcap_hf.captioning import default_batch_size
+from ttllcap_hf.cli import main
+
+SUFFIXES = ("jpg", "png", "webp", "tiff", "gif", "avif", "heic")
+BAD = ("cut.jpg", "empty.png", "huge.ppm")
+MINE = {"jpg 0.txt": b"Mine.\r\n", "heic 0.txt": b""}
+
+
+@pytest.fixture
+def library(tmp_path):
+    """The folder, and the names of its good photos."""
+    folder, rng = tmp_path / "my photos", random.Random(0)
+    (folder / "отпуск").mkdir(parents=True)
+    photo = world.draw("red", "square", rng)
+    images = {f"{suffix} {number}.{suffix}": photo for suffix in SUFFIXES for number in range(4)}
+    images |= {"a.jpg": photo, "a.png": photo, "отпуск/写真 1.JPG": photo.convert("CMYK")}
+    images |= {"grey.jpg": photo.convert("L"), "clear.png": photo.convert("RGBA")}
+    images["deep.tif"] = Image.fromarray(np.asarray(photo.convert("L"), np.uint16) * 257)
+    for name, image in images.items():
+        image.save(folder / name)
+    others = {"cut.jpg": (folder / "a.jpg").read_bytes()[:-30], "empty.png": b"", "huge.ppm": b"P5 20000 20000 255\n"}
+    for name, content in (others | MINE | {"._a.jpg": b"\0\5\26\7"}).items():
+        (folder / name).write_bytes(content)
+    return folder, set(images)
+
+
+def kill_when(is_halfway, arguments):
+    # The server imports the package once, and forks each run from that.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["ttllcap_hf.cli"])
+    process = context.Process(target=main, args=(list(map(str, arguments)),))
+    process.start()
+    deadline = time.monotonic() + 300
+    while process.is_alive() and not is_halfway() and time.monotonic() < deadline:
+        time.sleep(0.002)
+    process.kill()
+    process.join()
+    assert process.exitcode == -signal.SIGKILL and is_halfway()
+
+
+def rerun(ttllcap, command):
+    status, out, err = ttllcap(*command)
+    assert (status, out) == (1, "") and "Skipped 3 of 37" in err and "._a" not in err
+    assert [err.count(name) for name in BAD] == [1, 1, 1]
+
+
+def test_a_killed_run_is_finished_by_its_rerun(ttllcap, checkpoint, library, tmp_path):
+    folder, good = library
+    output, journal = tmp_path / "c.jsonl", tmp_path / "c.jsonl.partial"
+    command = ["caption", folder, "--model", checkpoint, "--batch_size", 1, "--output", output]
+    kill_when(lambda: journal.exists() and journal.read_bytes().count(b"\n") >= 12, command)
+    assert not output.exists()
+    # Marked, to tell them from captions that are made again.
+    journal.write_text(journal.read_text().replace('"]', ' (early)"]'))
+    early = journal.read_text().count("(early)")
+    rerun(ttllcap, command)
+    rows = list(map(json.loads, output.read_text().splitlines()))
+    assert sorted(row["file_name"] for row in rows) == sorted(good) and not journal.exists()
+    assert 11 <= sum(row["caption"].endswith("(early)") for row in rows) == early < len(good)
+
+    # With only damaged photos left, no model is loaded.
+    before = output.read_bytes()
+    rerun(ttllcap, ["caption", folder, "--model", tmp_path / "absent", "--output", output])
+    assert output.read_bytes() == before
+
+
+def test_killed_sidecars_are_finished_and_none_is_overwritten(ttllcap, checkpoint, library):
+    folder, good = library
+    command = ["caption", folder, "--model", checkpoint, "--batch_size", 1, "--format", "txt"]
+    kill_when(lambda: len(list(folder.glob("*.txt"))) >= 12, command)
+    early = {path: (path.stat().st_ino, path.read_bytes()) for path in folder.rglob("*.txt")}
+    rerun(ttllcap, command)
+    expected = {Path(f"{name}.txt") if name.startswith("a.") else Path(name).with_suffix(".txt") for name in good}
+    assert {path.relative_to(folder) for path in folder.rglob("*.txt")} == expected
+    assert len(early) < len(expected) == len(good)
+    assert early == {path: (path.stat().st_ino, path.read_bytes()) for path in early}
+    assert {name: (folder / name).read_bytes() for name in MINE} == MINE
+    assert all("red" in (folder / f"{suffix} 1.txt").read_text() for suffix in SUFFIXES)
+
+
+def test_evaluate_scores_each_format_alike(ttllcap, checkpoint, photos, tmp_path):
+    scores = set()
+    for format, name in (("jsonl", "c.jsonl"), ("csv", "c.csv"), ("coco", "c.json")):
+        assert (
+            ttllcap("caption", photos, "--model", checkpoint, "--format", format, "--output", tmp_path / name)[0] == 0
+        )
+        scores.add(ttllcap("evaluate", "--data", photos, "--no_meteor", "--predictions", tmp_path / name)[:2])
+    assert [status for status, _ in scores] == [0]
+
+
+def test_more_beams_make_smaller_batches(captioner):
+    assert [default_batch_size(captioner.model, beams) for beams in (1, 12)] == [64, 32]

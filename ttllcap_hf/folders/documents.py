@@ -1,0 +1,109 @@
+"""Captions that go to one place: a file, which later runs add to, or stdout."""
+
+import io
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from ..data.lines import read_lines
+from ..errors import TTLLCapError
+from ..files import refuse_existing, staged
+from .base import Format, Output, without_named
+from .journal import Journal
+from .photos import Captioned, Photo
+
+
+class Stdout(Output):
+    def __init__(self, kind: type[Format]) -> None:
+        self.kind, self.has_begun = kind, False
+
+    def pending(self, photos: list[Photo]) -> list[Photo]:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # Redirected on Windows, it could not spell most names.
+            sys.stdout.reconfigure(encoding="utf-8")
+        self.format = self.kind(photos, Path.cwd())
+        return photos
+
+    def add(self, captioned: Sequence[Captioned]) -> None:
+        opening = "" if self.has_begun else self.format.opening
+        tqdm.write(opening + "".join(self.format.rows(captioned)), sys.stdout, end="")
+        self.has_begun = True
+
+    def finish(self) -> None:
+        sys.stdout.write(self.format.closing)
+
+
+class Document(Output):
+    """The file changes once, when the run ends. Until then the captions are in the journal."""
+
+    journal: Journal
+
+    def __init__(self, kind: type[Format], path: Path, flags: Mapping[str, Any]) -> None:
+        self.kind, self.path, self.overwrite = kind, path, flags.get("overwrite")
+        self.journal = Journal(path.resolve(), flags)
+
+    def pending(self, photos: list[Photo]) -> list[Photo]:
+        refuse_existing(self.path, overwrite=True)
+        self.format = self.kind(photos, self.path.resolve().parent)
+        missing = self._without_rows()
+        self.journal.load()
+        return [photo for photo in missing if self.journal.caption(photo) is None]
+
+    def add(self, captioned: Sequence[Captioned]) -> None:
+        self.journal.add(captioned)
+
+    def finish(self) -> None:
+        if not self.journal.is_current:
+            return
+        # The file is read again, as it may have been edited during a long run.
+        captions = ((photo, self.journal.caption(photo)) for photo in self._without_rows())
+        if captioned := [(photo, caption) for photo, caption in captions if caption is not None]:
+            self._write(captioned)
+        self.journal.remove()
+
+    def _is_continued(self) -> bool:
+        return not self.overwrite and self.path.exists()
+
+    def _without_rows(self) -> Sequence[Photo]:
+        if not self._is_continued():
+            return self.format.photos
+        try:
+            if next(read_lines(self.path), None) is None:
+                raise TTLLCapError(f"{self.path} is empty.")
+            names = set(self.format.read_names(self.path))
+        except TTLLCapError as error:
+            fault = str(error).removeprefix(str(self.path)).partition("; ")[0].rstrip(".")
+            raise TTLLCapError(
+                f"{self.path} already exists and can't be continued as {self.kind.name} "
+                f"({fault[2:] if fault.startswith(', ') else 'it' + fault}); choose another name or pass --overwrite."
+            ) from None
+        return without_named(self.format.photos, names, self.path)
+
+    def _write(self, captioned: Iterable[Captioned]) -> None:
+        is_continued = self._is_continued()
+        with staged(self.path) as draft:
+            opening, newline = self.format.opening, "\n"
+            if is_continued:
+                self.format.reopen(self.path, draft)
+                newline, is_ended = _line_ends(draft)
+                opening = "" if is_ended or self.format.closing else "\n"
+            with draft.open("a", encoding="utf-8", newline=newline) as file:
+                file.write(opening)
+                file.writelines(self.format.rows(captioned))
+                file.write(self.format.closing)
+                file.flush()
+                os.fsync(file.fileno())  # The journal, which is the only other copy, goes next.
+            if is_continued:
+                shutil.copymode(self.path, draft)
+
+
+def _line_ends(path: Path) -> tuple[str, bool]:
+    """What ends the file's lines, and whether its last line has that."""
+    with path.open("rb") as file:
+        newline = "\r\n" if file.readline().endswith(b"\r\n") else "\n"
+        file.seek(-1, os.SEEK_END)
+        return newline, file.read() in b"\r\n"

@@ -1,0 +1,33 @@
+"""The photos of a run, and the messages about them."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tqdm.auto import tqdm
+
+from ..data.images import find_images
+from ..errors import TTLLCapError
+
+
+class Photo(NamedTuple):
+    path: str  # A Path takes several times the memory.
+    name: str  # As outputs give it.
+
+
+Captioned = tuple[Photo, str]
+Outcome = tuple[list[Captioned], list[TTLLCapError]]  # Of a batch: its captions, and its unreadable photos.
+
+
+def find_photos(paths: Sequence[str]) -> list[Photo]:
+    return [Photo(os.fspath(path), _printable(name)) for path, name in find_images(paths)]
+
+
+def say(message: object) -> None:
+    tqdm.write(_printable(f"ttllcap: {message}"), sys.stderr)
+
+
+def _printable(text: str) -> str:
+    """A name that is not valid Unicode is written with its bytes escaped."""
+    return text.encode(errors="backslashreplace").decode()
