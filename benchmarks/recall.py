@@ -13,7 +13,7 @@ from ttllcap_hf.encoders.image_stream import encode_photos
 from ttllcap_hf.retrieval.indexing import Plan, write_datastore
 
 TOP = 4
-INDEXES = ("auto", "paper", "IVF128,Flat", "IVF128,SQ8", "IVF128,SQ6", "IVF128,SQ4", "IVF128,PQ128np")
+BITS = (8, 6, 4, 2)  # Memory for a dimension, which forces each of the automatic kinds on a small store.
 
 
 def main() -> None:
@@ -21,20 +21,23 @@ def main() -> None:
     parser.add_argument("captions")
     parser.add_argument("photos", help="A benchmark, as for `ttllcap evaluate --data`.")
     parser.add_argument("--encoder", required=True)
-    parser.add_argument("--indexes", nargs="+", default=INDEXES)
     args = parser.parse_args()
     encoder, captions = load_encoder(args.encoder, choose_device()), list(read_captions(args.captions))
     vectors = encoder.encode_texts([caption.text for caption in captions], progress="Encoding captions")
     photos = unit(encode_photos(encoder, [example.path for example in read_examples(args.photos)], "Encoding photos"))
+    plans = [
+        Plan("paper"),
+        *(Plan(gigabytes=len(captions) * (vectors.shape[1] * bits / 8 + 20) / 1e9) for bits in BITS),
+    ]
 
-    print("| `--index` | index | probes | captions as queries | photos as queries |\n" + "| --- " * 5 + "|")
+    print("| index | probes | captions as queries | photos as queries |\n" + "| --- " * 4 + "|")
     with tempfile.TemporaryDirectory() as folder:
         exact = write_datastore(captions, vectors, encoder, Path(folder, "exact"), Plan("Flat")).search(photos, TOP)[1]
-        for wish in args.indexes:
-            store = write_datastore(captions, vectors, encoder, Path(folder, "store"), Plan(wish))
+        for plan in plans:
+            store = write_datastore(captions, vectors, encoder, Path(folder, "store"), plan)
             recall = (store.search(photos, TOP)[1][:, :, None] == exact[:, None]).any(2).mean()
             index = store.info["index"]
-            print(f"| {wish} | {index['factory']} | {index.get('probes', '')} | {index['recall']:.1%} | {recall:.1%} |")
+            print(f"| {index['factory']} | {index.get('probes', '')} | {index['recall']:.1%} | {recall:.1%} |")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,8 @@ class TTLLCapConfig(PreTrainedConfig):
         lora_rank: the rank of rsLoRA on the queries, keys and values; 0 for none.
         lora_alpha: rsLoRA scales its update by `lora_alpha / sqrt(lora_rank)`.
         half_precision_on_gpu: whether `generate` runs float32 weights in 16 bits on a GPU.
+        trained_only: whether the saved weights leave out the decoder's, which `text_config` then names.
+        training_record: the training's settings and validation scores, for the model's card.
     """
 
     model_type = "ttllcap"
@@ -32,10 +34,13 @@ class TTLLCapConfig(PreTrainedConfig):
     lora_rank: int = 32
     lora_alpha: float = 32.0
     half_precision_on_gpu: bool = True
+    trained_only: bool = False
+    training_record: dict[str, Any] | None = None
     format_version: int = CHECKPOINT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
         check_version("The checkpoint", self.format_version, CHECKPOINT_VERSION)
+        self.format_version = CHECKPOINT_VERSION
         super().__post_init__(**kwargs)
         self.tie_word_embeddings = getattr(self.text_config, "tie_word_embeddings", False)
         self.auto_map = dict(MODEL_AUTO_MAP)

@@ -39,6 +39,16 @@ def staged(destination: Path) -> Iterator[Path]:
         replace(draft, destination)
 
 
+@contextmanager
+def staged_files(directory: Path, last: str) -> Iterator[Path]:
+    """Yields a folder whose files each replace their like in `directory`. `last` makes the set usable, so it waits."""
+    directory.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=directory, prefix=".ttllcap-") as draft:
+        yield Path(draft)
+        for path in sorted(Path(draft).iterdir(), key=lambda path: path.name == last):
+            replace(path, directory / path.name)
+
+
 def replace(draft: Path, destination: Path) -> None:
     """A rename cannot replace a folder that holds files, so the old one steps aside, where `surviving` finds it."""
     if not draft.is_dir():

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,6 +15,8 @@ from .decoding import attention, beam_search, cross_attention
 from .decoding.adapters import add_lora, merged_copy
 from .devices import half_precision
 from .errors import TTLLCapError
+from .pretrained import HUB_OPTIONS
+from .trained_weights import load_trained, save_trained
 
 IGNORED = -100
 
@@ -50,11 +53,41 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
 
     @classmethod
     def from_pretrained(cls, name: Any, *args: Any, output_loading_info: bool = False, **kwargs: Any) -> Any:
-        model, info = super().from_pretrained(name, *args, output_loading_info=True, **kwargs)
+        config = kwargs.get("config")
+        if name is not None and not isinstance(config, TTLLCapConfig):
+            hub_options = {key: kwargs[key] for key in (*HUB_OPTIONS, "subfolder") if key in kwargs}
+            config = TTLLCapConfig.from_pretrained(config or name, **hub_options)
+        if name is not None and config is not None and config.trained_only:
+            model = load_trained(cls, name, config, kwargs)
+            info: dict[str, Any] = {
+                "missing_keys": set(),
+                "unexpected_keys": set(),
+                "mismatched_keys": set(),
+                "error_msgs": [],
+            }
+        else:
+            model, info = super().from_pretrained(name, *args, output_loading_info=True, **kwargs)
         if missing := sorted(info["missing_keys"]):
             raise TTLLCapError(f"{name} is not a whole TTLLCap checkpoint: it lacks {missing[0]}.")
         model._freeze_decoder()
         return (model, info) if output_loading_info else model
+
+    def save_pretrained(
+        self, save_directory: str | Path, *args: Any, trained_only: bool = False, **kwargs: Any
+    ) -> None:
+        """With `trained_only`, the frozen decoder is named and not saved."""
+        if not trained_only:
+            super().save_pretrained(save_directory, *args, **kwargs)
+        elif kwargs.get("push_to_hub"):
+            raise TTLLCapError("To publish the trained weights alone, call push_to_hub with trained_only=True.")
+        else:
+            save_trained(self, Path(save_directory))
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> str:
+        """Publishes the weights and a card, and returns the commit's URL. The processor must be pushed there too."""
+        from .publishing.checkpoints import publish_checkpoint
+
+        return publish_checkpoint(self, None, repo_id, **options)
 
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = None) -> None:

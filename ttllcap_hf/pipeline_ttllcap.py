@@ -6,11 +6,14 @@ from typing import Any
 from transformers import GenerationConfig, Pipeline
 
 from .captioning import Result, caption_batch, default_batch_size
+from .data.captions import read_captions
 from .devices import choose_device
 from .modeling_ttllcap import TTLLCapModel
-from .pretrained import loading
-from .processing_ttllcap import HUB_OPTIONS, TTLLCapProcessor
+from .pretrained import HUB_OPTIONS, loading
+from .processing_ttllcap import TTLLCapProcessor
+from .retrieval.cache import cached_datastore
 from .settings import SETTING_NAMES, Settings, refuse_unknown
+from .starter import loading as starter
 
 _GENERATION_NAMES = [name for name in vars(GenerationConfig()) if name[0] != "_" and name != "return_dict_in_generate"]
 
@@ -63,9 +66,15 @@ class TTLLCapPipeline(Pipeline):
         self.processor.save_pretrained(save_directory)
         self.model.save_pretrained(save_directory, **kwargs)
 
+    def push_to_hub(self, repo_id: str, **options: Any) -> str:
+        """Publishes the model, its processor and a card in one commit, and returns the commit's URL."""
+        from .publishing.checkpoints import publish_checkpoint
+
+        return publish_checkpoint(self.model, self.processor, repo_id, **options)
+
 
 def load_captioner(
-    model: str | Path,
+    model: str | Path | None = None,
     *,
     encoder: str | Path | None = None,
     datastore: str | Path | None = None,
@@ -73,16 +82,26 @@ def load_captioner(
     int8: bool = False,
     **options: Any,
 ) -> TTLLCapPipeline:
-    """The pipeline of a checkpoint's folder or Hub id, with no need for `trust_remote_code`.
+    """The pipeline of a checkpoint's folder or Hub id, or by default of the starter model.
 
-    `encoder` and `datastore` replace the checkpoint's. `options` are the Hub's, such as `revision`, and defaults for
-    every call.
+    `encoder` and `datastore` replace the checkpoint's, and `datastore` may be a file of captions, which is indexed
+    once. `options` are the Hub's, such as `revision`, and defaults for every call.
     """
     device = choose_device("cpu" if int8 and device is None else device)
     hub_options = {name: options.pop(name) for name in (*HUB_OPTIONS, "subfolder") if name in options}
-    processor = TTLLCapProcessor.from_pretrained(model, encoder, datastore, **hub_options)
+    captions = None
+    if datastore is not None and Path(datastore).is_file():
+        captions, datastore = list(read_captions([datastore])), None
+    if model is None or (model == starter.STARTER and not Path(model).exists()):
+        model, processor = starter.CHECKPOINT, starter.starter_processor(encoder, datastore, **hub_options)
+        if datastore is None and captions is None:
+            captions = list(read_captions(starter.CAPTION_FILES))
+    else:
+        processor = TTLLCapProcessor.from_pretrained(model, encoder, False if captions else datastore, **hub_options)
     with loading("model", model):
         weights = TTLLCapModel.from_pretrained(model, use_safetensors=True, **hub_options).to(device)
+    if captions:
+        processor = processor._with_store(cached_datastore(captions, processor.to(device)._loaded_encoder()))
     if int8:
         weights.use_int8()
     return TTLLCapPipeline(weights, processor=processor, task="image-to-text", device=device, **options)

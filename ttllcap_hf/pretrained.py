@@ -15,6 +15,19 @@ def is_hub_id(name: str | Path) -> bool:
     return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(@\S+)?", str(name), re.ASCII)) and not Path(name).exists()
 
 
+def is_local(name: str | Path) -> bool:
+    """Whether a model's or a data set's name points into this computer, even if nothing is there any more."""
+    parts = re.sub(r"^open_clip:", "", str(name)).split(":")
+    return "://" not in str(name) and any(
+        part.startswith(("/", ".", "~", "\\")) or part.count("/") > 1 or Path(part).exists() for part in parts if part
+    )
+
+
+def public_name(name: str | Path) -> str:
+    """A name as it may be published: of a path or a URL, only the last part."""
+    return Path(str(name).partition("?")[0]).name if is_local(name) or "://" in str(name) else str(name)
+
+
 def portable_name(name: str | Path) -> str:
     """A Hub id as it is, and a path in a form that still works from another folder."""
     return str(Path(name).resolve()) if Path(name).exists() else str(name)

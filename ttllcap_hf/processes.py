@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from .errors import TTLLCapError
 
@@ -40,7 +40,7 @@ class Processes:
             outcome = work(), None
         except (TTLLCapError, OSError) as error:
             outcome = None, error
-        outcomes = self.gather(outcome)
+        outcomes: list[tuple[Any, Exception | None]] = self.gather(outcome)
         for _, fault in outcomes:
             if fault is not None:
                 raise fault
@@ -48,8 +48,7 @@ class Processes:
 
     def from_main(self, work: Callable[[], Value]) -> Value:
         """Runs `work` on the main process alone, and gives all of them its result."""
-        results: list[Any] = self.from_each(lambda: work() if self.is_main else None)
-        return results[0]
+        return cast(Value, self.from_each(work if self.is_main else lambda: None)[0])
 
 
 def join_processes(device: str | None) -> Processes:

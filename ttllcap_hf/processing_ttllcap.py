@@ -1,13 +1,13 @@
 """Everything frozen that turns an image into the model's inputs: encoder, datastore, prompt and tokenizer."""
 
+import copy
 import json
 import os
-import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -20,12 +20,11 @@ from .encoders.base import Encoder
 from .encoders.factory import load_encoder
 from .encoders.image_stream import ImageSource, stream_vectors
 from .errors import TTLLCapError
-from .files import staged, write_text
+from .files import staged_files
 from .formats import CHECKPOINT_VERSION, check_version
-from .pretrained import loading
+from .pretrained import HUB_OPTIONS, loading
 from .retrieval.agreement import Agreement
 from .retrieval.anchors import ANCHORS_FILE, Anchors
-from .retrieval.building.workspace import check_destination
 from .retrieval.conditioning import Conditioning, condition
 from .retrieval.datastore import Datastore
 from .retrieval.grams import Rarity
@@ -35,9 +34,8 @@ from .retrieval.ranking import Ranker
 from .settings import DEFAULT_ENCODER, SETTING_NAMES, Settings
 from .shim import PROCESSOR_AUTO_MAP, write_shim
 
-CONFIG_FILE, DATASTORE_FOLDER = "processor_config.json", "datastore"
+CONFIG_FILE, DATASTORE_FOLDER, ENCODER_FOLDER = "processor_config.json", "datastore", "encoder"
 _RARITY_SAMPLE = 25_000  # Captions enough to tell common n-grams from rare ones.
-HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "force_download")
 
 
 class TTLLCapProcessor(ProcessorMixin):
@@ -45,7 +43,7 @@ class TTLLCapProcessor(ProcessorMixin):
     Args:
         tokenizer: the decoder's.
         encoder: the name or folder of the dual encoder, which is loaded on first use.
-        datastore: a folder made by `ttllcap index`.
+        datastore: a folder made by `ttllcap index`, or the Hub id of a published one.
         max_prompt_tokens: the longest prompt that leaves the decoder room for a caption.
         **settings: any of `k`, `mmr_lambda`, `order` and the others in docs/settings.md.
     """
@@ -54,7 +52,7 @@ class TTLLCapProcessor(ProcessorMixin):
         self,
         tokenizer: Any,
         encoder: str | Path = DEFAULT_ENCODER,
-        datastore: str | Path | None = None,
+        datastore: str | Path | Datastore | None = None,
         max_prompt_tokens: int = 960,
         **settings: Any,
     ) -> None:
@@ -65,7 +63,7 @@ class TTLLCapProcessor(ProcessorMixin):
         self.max_prompt_tokens = max_prompt_tokens
         self._encoder_name, self._device = str(encoder), torch.device("cpu")
         self._encoder: Encoder | None = None
-        self._store = None if datastore is None else Datastore(datastore)
+        self._store = Datastore(datastore) if isinstance(datastore, str | Path) else datastore
         self._anchors = Anchors()
         self._required_fingerprint: list[float] | None = None  # Set if weights or anchors depend on the encoder.
 
@@ -101,6 +99,15 @@ class TTLLCapProcessor(ProcessorMixin):
             if part is not None:
                 part.to(self._device)
         return self
+
+    def _with_store(self, store: Datastore) -> "TTLLCapProcessor":
+        """A processor that shares this one's encoder, and retrieves from `store`."""
+        store.check_encoder(self._loaded_encoder())
+        other = copy.copy(self)
+        other._store = store.to(self._device)
+        for name in ("_agreement", "_rarity"):
+            other.__dict__.pop(name, None)
+        return other
 
     def _loaded_encoder(self) -> Encoder:
         return self._encoder or self._adopt_encoder(load_encoder(self._encoder_name, self._device))
@@ -178,43 +185,60 @@ class TTLLCapProcessor(ProcessorMixin):
         }
 
     def save_pretrained(self, save_directory: str | Path, *, copy_datastore: bool = True) -> None:
-        """Without `copy_datastore`, the checkpoint refers to the datastore by a relative path."""
-        directory, config = Path(save_directory).resolve(), self.to_dict()
-        if self._store is not None:
-            place = directory / DATASTORE_FOLDER if copy_datastore else self._store.directory
-            if place != self._store.directory:
-                check_destination(place, overwrite=True)
-                with staged(place) as draft:
-                    shutil.copytree(self._store.directory, draft)
-            config["datastore"] = Path(os.path.relpath(place, directory)).as_posix()
-        write_shim(directory)
-        self.tokenizer.save_pretrained(directory)
-        self._anchors.save(directory / ANCHORS_FILE)
-        write_text(directory / CONFIG_FILE, json.dumps(config, indent=2, ensure_ascii=False) + "\n")
+        """Without `copy_datastore`, the checkpoint refers to the datastore by its Hub id or a relative path."""
+        directory, store = Path(save_directory).resolve(), self._store
+        entries: dict[str, Any] = {}
+        if store is not None and store.hub_id and not copy_datastore:
+            entries = {"datastore": None, "hub_datastore": store.hub_id}
+        elif store is not None:
+            place = directory / DATASTORE_FOLDER if copy_datastore else store.directory
+            if place != store.directory:
+                store.copy_to(place)
+            entries = {"datastore": Path(os.path.relpath(place, directory)).as_posix()}
+        self._write(directory, entries)
+
+    def _write(self, directory: Path, entries: dict[str, Any]) -> None:
+        with staged_files(directory, last=CONFIG_FILE) as draft:
+            write_shim(draft)
+            self.tokenizer.save_pretrained(draft)
+            self._anchors.save(draft / ANCHORS_FILE)
+            text = json.dumps(self.to_dict() | entries, indent=2, ensure_ascii=False)
+            (draft / CONFIG_FILE).write_text(text + "\n", encoding="utf-8")
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> str:
+        """Publishes it with its datastore, and returns the commit's URL. The model must be pushed there too."""
+        from .publishing.checkpoints import publish_checkpoint
+
+        return publish_checkpoint(None, self, repo_id, **options)
 
     @classmethod
     def from_pretrained(
-        cls, name: str | Path, encoder: str | Path | None = None, datastore: str | Path | None = None, **kwargs: Any
+        cls,
+        name: str | Path,
+        encoder: str | Path | None = None,
+        datastore: str | Path | Datastore | Literal[False] | None = None,
+        **kwargs: Any,
     ) -> "TTLLCapProcessor":
-        """`encoder`, `datastore` and any setting replace the saved ones."""
+        """`encoder`, `datastore` and any setting replace the saved ones. `datastore=False` leaves it without one."""
+        options = {key: kwargs[key] for key in HUB_OPTIONS if key in kwargs}
         with loading("model", name):
             directory = Path(name)
             if not directory.is_dir():
-                options = {key: kwargs[key] for key in HUB_OPTIONS if key in kwargs}
-                skipped = [
-                    "model*.safetensors",
-                    "checkpoint-*",
-                    "*.bin",
-                    *([f"{DATASTORE_FOLDER}/*"] if datastore else []),
-                ]
+                replaced = {f"{DATASTORE_FOLDER}/*": datastore, f"{ENCODER_FOLDER}/*": encoder}
+                skipped = ["model*.safetensors", "checkpoint-*", "*.bin"]
+                skipped += [pattern for pattern, part in replaced.items() if part is not None]
                 directory = Path(snapshot_download(str(name), ignore_patterns=skipped, **options))
             directory /= kwargs.get("subfolder") or ""
             saved = json.loads((directory / CONFIG_FILE).read_bytes())
             check_version(f"The checkpoint {name}", saved.get("format_version"), CHECKPOINT_VERSION)
+            if datastore is None:
+                datastore = saved.get("hub_datastore") or (saved["datastore"] and directory / saved["datastore"])
+            if isinstance(datastore, str | Path):
+                datastore = Datastore(datastore, **{key: options[key] for key in options.keys() - {"revision"}})
             processor = cls(
                 AutoTokenizer.from_pretrained(directory, trust_remote_code=False),
-                encoder or saved["encoder"],
-                datastore or (saved["datastore"] and directory / saved["datastore"]),
+                encoder or (directory.resolve() / ENCODER_FOLDER if saved.get("holds_encoder") else saved["encoder"]),
+                datastore or None,
                 saved["max_prompt_tokens"],
                 **saved["settings"] | {key: kwargs[key] for key in SETTING_NAMES if kwargs.get(key) is not None},
             )

@@ -27,7 +27,7 @@ def refused(result, message):
         ({"max_new_tokens": 512}, "leave room"),
         ({"eval_strategy": "epoch"}, "'validation_data' is missing"),
         ({"train_sampling_strategy": "group_by_length"}, "random or sequential"),
-        ({"push_to_hub": True}, "not supported"),
+        ({"push_to_hub": True, "hub_strategy": "checkpoint"}, "must be end"),
         ({"configuration": "absent.yaml"}, "does not exist"),
     ],
 )

@@ -8,9 +8,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..errors import TTLLCapError, first_line
-from . import analyze, caption, evaluate, index, train
+from . import analyze, caption, demo, evaluate, index, publish, train
 
-_COMMANDS = {"index": index, "train": train, "caption": caption, "evaluate": evaluate, "analyze": analyze}
+_COMMANDS = {
+    "index": index,
+    "train": train,
+    "caption": caption,
+    "evaluate": evaluate,
+    "analyze": analyze,
+    "publish": publish,
+    "demo": demo,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..files import write_text
+from ..processes import Processes, join_processes
 from . import options
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_data(parser)
     system = parser.add_mutually_exclusive_group(required=True)
-    system.add_argument("--model", help="A checkpoint's folder or Hub id.")
+    system.add_argument("--model", help="A checkpoint's folder or Hub id, or starter.")
     system.add_argument("--predictions", help="Captions in COCO's results format, JSON Lines or CSV.")
     parser.add_argument("--compare", metavar="PREDICTIONS", help="A second system's captions, for a paired test.")
     parser.add_argument("--save_predictions", type=Path, help="A file for the captions, in COCO's submission format.")
@@ -30,7 +31,9 @@ def run(args: argparse.Namespace) -> None:
     from ..data.predictions import read_predictions, write_predictions
     from ..evaluation.summary import summarize
 
-    options.check_outputs(args, args.output, args.save_predictions)
+    processes = join_processes(args.device)
+    args.device = processes.device
+    processes.from_main(lambda: options.check_outputs(args, args.output, args.save_predictions))
     examples = read_examples(
         args.data,
         split=args.split,
@@ -39,7 +42,11 @@ def run(args: argparse.Namespace) -> None:
         need_references=not args.save_predictions or bool(args.output or args.compare),
     )
     rival = read_predictions(args.compare, examples) if args.compare else None
-    captions = read_predictions(args.predictions, examples) if args.model is None else _caption(args, examples)
+    captions = (
+        read_predictions(args.predictions, examples) if args.model is None else _caption(args, examples, processes)
+    )
+    if not processes.is_main:
+        return
     if args.save_predictions:
         write_predictions(args.save_predictions, examples, captions)
     if not all(example.references for example in examples):
@@ -52,12 +59,21 @@ def run(args: argparse.Namespace) -> None:
         write_text(args.output, text)
 
 
-def _caption(args: argparse.Namespace, examples: list["Example"]) -> list[str]:
-    from ..captioning import caption_vectors
+def _caption(args: argparse.Namespace, examples: list["Example"], processes: Processes) -> list[str]:
+    from ..captioning import batched, caption_vectors, default_batch_size
     from ..encoders.image_stream import encode_photos
 
     changes = options.caption_options(args)
     captioner = options.load(args)
-    vectors = encode_photos(captioner.processor._loaded_encoder(), [example.path for example in examples], "Encoding")
-    results = caption_vectors(captioner.model, captioner.processor, vectors, args.batch_size, "Captioning", **changes)
-    return [result.text for result in results]
+    size = args.batch_size or default_batch_size(captioner.model, args.num_beams)
+    # Whole batches are shared out, so that each is computed just as one process would.
+    batches = list(batched((example.path for example in examples), size))
+    start, end = (len(batches) * index // processes.count for index in (processes.index, processes.index + 1))
+    paths = [path for batch in batches[start:end] for path in batch]
+
+    def caption_share() -> list[str]:
+        vectors = encode_photos(captioner.processor._loaded_encoder(), paths, "Encoding")
+        results = caption_vectors(captioner.model, captioner.processor, vectors, size, "Captioning", **changes)
+        return [result.text for result in results]
+
+    return [caption for share in processes.from_each(caption_share) for caption in share]

@@ -35,7 +35,7 @@ def add_data(parser: argparse.ArgumentParser) -> None:
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("running the model")
     group.add_argument("--encoder", help="Replaces the checkpoint's encoder.")
-    group.add_argument("--datastore", help="Replaces the checkpoint's datastore.")
+    group.add_argument("--datastore", help="Replaces the checkpoint's: a folder, a Hub id or a file of captions.")
     group.add_argument("--device", help="Such as cpu or cuda:1; by default a GPU if there is one.")
     group.add_argument("--int8", action="store_true", help="Decode in 8 bits on the CPU.")
     group.add_argument("--batch_size", type=positive, help="Images decoded together.")

@@ -10,7 +10,9 @@ from . import options
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s CONFIG.yaml [--key value]..."
-    parser.add_argument("configuration", type=Path, help="A YAML file, such as configuration/best.yaml.")
+    parser.add_argument(
+        "configuration", type=Path, help="A YAML file, or the name of one that is built in: best, ttllcap."
+    )
     parser.add_argument(
         "settings",
         nargs=argparse.REMAINDER,

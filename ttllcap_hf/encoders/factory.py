@@ -7,20 +7,24 @@ import torch
 from ..errors import TTLLCapError
 from ..pretrained import loading, portable_name
 from .base import Encoder
-from .transformers_encoder import TransformersEncoder
+from .compact import COMPACT, assemble_compact
+from .transformers_encoder import TransformersEncoder, load_dual_encoder
 
 _OPEN_CLIP = "open_clip:"
 
 
 def load_encoder(name: str | Path, device: torch.device) -> Encoder:
-    """`name` is a transformers id or folder, or `open_clip:` and then `ARCHITECTURE:TAG`, a Hub id or a folder."""
+    """`name` is a transformers id or folder, `compact`, or `open_clip:` with `ARCHITECTURE:TAG`, an id or a folder."""
     name = str(name)
     if Path(name, "open_clip_config.json").is_file() and not Path(name, "config.json").is_file():
         name = _OPEN_CLIP + name
     with loading("encoder", name.removeprefix(_OPEN_CLIP)):
         if name.startswith(_OPEN_CLIP):
             return _load_open_clip(portable_name(name.removeprefix(_OPEN_CLIP))).to(device)
-        return TransformersEncoder(portable_name(name)).to(device)
+        name = portable_name(name)
+        return TransformersEncoder(name, *(assemble_compact() if name == COMPACT else load_dual_encoder(name))).to(
+            device
+        )
 
 
 def _load_open_clip(source: str) -> Encoder:

@@ -1,5 +1,8 @@
 """Dual encoders from transformers: CLIP, SigLIP, VisionTextDualEncoder and their like."""
 
+from pathlib import Path
+from typing import Any
+
 import torch
 from PIL import Image
 from transformers import AutoModel, AutoProcessor
@@ -8,24 +11,31 @@ from ..errors import TTLLCapError
 from .base import Encoder, Pixels
 
 
+def load_dual_encoder(name: str) -> tuple[Any, Any]:
+    """The model and its processor."""
+    model, info = AutoModel.from_pretrained(
+        name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+    )
+    if not (hasattr(model, "get_text_features") and hasattr(model, "get_image_features")):
+        raise TTLLCapError(f"{name} is a {type(model).__name__}, not an encoder of both images and text.")
+    if missing := sorted(info["missing_keys"]):
+        raise TTLLCapError(f"The encoder {name} lacks weights, such as {missing[0]}.")
+    return model, AutoProcessor.from_pretrained(name, trust_remote_code=False)
+
+
 class TransformersEncoder(Encoder):
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.model, info = AutoModel.from_pretrained(
-            name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
-        )
-        if not (hasattr(self.model, "get_text_features") and hasattr(self.model, "get_image_features")):
-            raise TTLLCapError(f"{name} is a {type(self.model).__name__}, not an encoder of both images and text.")
-        if missing := sorted(info["missing_keys"]):
-            raise TTLLCapError(f"The encoder {name} lacks weights, such as {missing[0]}.")
-        self.model.eval().requires_grad_(False)
-        processor = AutoProcessor.from_pretrained(name, trust_remote_code=False)
+    def __init__(self, name: str, model: Any, processor: Any) -> None:
+        self.name, self.model, self._processor = name, model.eval().requires_grad_(False), processor
         self._tokenizer, self._image_processor = processor.tokenizer, processor.image_processor
         config = self.model.config
         self.image_size = getattr(config.vision_config, "image_size", 512)
         self._window = min(self._tokenizer.model_max_length, config.text_config.max_position_embeddings)
         # SigLIP pools its last position, so it must be padded as it was in training.
         self._padding = "max_length" if config.model_type.startswith("siglip") else "longest"
+
+    def save(self, directory: Path) -> None:
+        self.model.save_pretrained(directory)
+        self._processor.save_pretrained(directory)
 
     def preprocess(self, image: Image.Image) -> Pixels:
         return dict(self._image_processor(images=[image], return_tensors="pt"))

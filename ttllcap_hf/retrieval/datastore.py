@@ -41,7 +41,7 @@ class Datastore:
         self.hub_id: str | None = None  # With the commit, if it came from the Hub.
         if not self.directory.exists() and is_hub_id(directory):
             repo_id, _, revision = str(directory).partition("@")
-            options = hub_options | ({"revision": revision} if revision else {})
+            options: dict[str, Any] = hub_options | ({"revision": revision} if revision else {})
             with loading("datastore", directory):
                 files = [INFO_FILE, INDEX_FILE, PARQUET_FILE]
                 self.directory = Path(snapshot_download(repo_id, repo_type="dataset", allow_patterns=files, **options))

@@ -145,7 +145,7 @@ class _Build:
         index, factory = self._empty_index(len(vectors))
         survey = Survey.of(vectors)
         try:
-            fill(index, vectors, self.encoder.device)
+            fill(index, vectors, self.encoder.device, balanced=self.wish == choice.AUTO)
             measured = tune(index, survey, self.plan.probes)
         except RuntimeError as error:
             raise choice.unusable(factory, error) from error

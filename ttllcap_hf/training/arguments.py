@@ -1,5 +1,6 @@
 """`TrainingArguments` with the method's settings added, and the paper's values as defaults."""
 
+import os
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,7 +24,7 @@ class TTLLCapTrainingArguments(TrainingArguments):
     validation_size: int | None = setting(None, "Validate on only the first so many images.")
     validation_tokenizer: str = setting("ptb", "The metrics' tokenizer: ptb or characters.")
     images: str | None = setting(None, "The folder of photos that the annotation files name.")
-    datastore: str | None = setting(None, "A datastore from `ttllcap index`; by default one is built from train_data.")
+    datastore: str | None = setting(None, "A datastore's folder or Hub id; by default one is built from train_data.")
 
     cross_attention: bool = setting(True, "Whether the decoder attends to the encoder's vector.")
     cross_attention_reduction: int = setting(4, "How many times narrower than the decoder cross-attention is.")
@@ -32,6 +33,7 @@ class TTLLCapTrainingArguments(TrainingArguments):
     decoder_dropout: bool = setting(False, "Whether the frozen decoder keeps its dropout in training.")
     num_beams: int = setting(3, "Beams, which are also the candidates to choose among.")
     max_new_tokens: int = setting(64, "The longest caption, in the decoder's tokens, to train on or write.")
+    save_trained_only: bool = setting(False, "Whether the finished checkpoint names the frozen decoder, not holds it.")
 
     socratic: bool = setting(False, "Whether the prompt names zero-shot places and objects.")
     places: str = setting("places365", "The list of places: a path, a URL or places365.")
@@ -76,8 +78,8 @@ class TTLLCapTrainingArguments(TrainingArguments):
             )
         sampling = self.train_sampling_strategy
         require(sampling in ("random", "sequential"), "train_sampling_strategy", sampling, "random or sequential")
-        if self.push_to_hub:
-            raise TTLLCapError("push_to_hub is not supported; upload the finished folder with `hf upload`.")
+        if self.push_to_hub:  # The other strategies would upload the Trainer's pickles.
+            require(self.hub_strategy == "end", "hub_strategy", self.hub_strategy, "end")
         self.remove_unused_columns = False
         super().__post_init__()
         if (self.eval_strategy != "no" or self.eval_on_start) and not self.validation_data:
@@ -99,6 +101,7 @@ class TTLLCapTrainingArguments(TrainingArguments):
 def context_defaults(given: dict[str, Any], gpu_dtype: torch.dtype | None) -> dict[str, Any]:
     """Defaults that depend on the other settings and on the machine. `gpu_dtype` is None without a GPU."""
     defaults: dict[str, Any] = {"save_strategy": "epoch", "save_total_limit": 2, "logging_steps": 50}
+    defaults |= {"hub_strategy": "end", "ddp_find_unused_parameters": False}
     if "eval_steps" in given or "save_steps" in given:
         steps = given.get("eval_steps", given.get("save_steps"))
         defaults |= {"save_strategy": "steps", "save_steps": steps, "eval_steps": steps}
@@ -120,4 +123,6 @@ def context_defaults(given: dict[str, Any], gpu_dtype: torch.dtype | None) -> di
 def make_arguments(given: dict[str, Any]) -> TTLLCapTrainingArguments:
     on_gpu = torch.cuda.is_available() and not given.get("use_cpu")
     defaults = context_defaults(given, half_precision(torch.device("cuda")) if on_gpu else None)
+    if not on_gpu and "LOCAL_RANK" in os.environ:  # Or each process would take itself for the only one.
+        defaults["use_cpu"] = True
     return TTLLCapTrainingArguments(**defaults | given)

@@ -1,7 +1,6 @@
 """Putting a new model and its processor together from pretrained parts."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,9 +12,10 @@ from ..encoders.base import Encoder, unit
 from ..encoders.image_stream import encode_photos
 from ..errors import TTLLCapError
 from ..modeling_ttllcap import TTLLCapModel
-from ..pretrained import loading
+from ..pretrained import loading, portable_name
 from ..processing_ttllcap import TTLLCapProcessor
 from ..retrieval.anchors import Anchors
+from ..retrieval.datastore import Datastore
 from ..retrieval.socratic import Vocabulary
 from ..settings import Settings
 from .arguments import TTLLCapTrainingArguments
@@ -53,6 +53,7 @@ def build_model(args: TTLLCapTrainingArguments, decoder: Any, tokenizer: Any, en
         lora_rank=args.lora_rank,
         lora_alpha=args.lora_alpha,
     )
+    decoder.config.name_or_path = portable_name(args.decoder)
     model = TTLLCapModel(config, decoder)
     end_ids = {tokenizer.eos_token_id}
     if not args.trains:  # An untrained decoder would write on past the caption.
@@ -94,7 +95,7 @@ def build_processor(
     tokenizer: Any,
     encoder: Encoder,
     anchors: Anchors,
-    datastore: Path | None,
+    datastore: Datastore | None,
 ) -> TTLLCapProcessor:
     max_prompt_tokens = window(model.config) - args.max_new_tokens
     processor = TTLLCapProcessor(tokenizer, encoder.name, datastore, max_prompt_tokens, **asdict(settings))

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import torch
 
 from ..data.captions import Caption
 from ..encoders.base import Encoder
-from ..files import staged
-from ..retrieval.building.caption_list import captions_digest
+from ..processes import Processes
+from ..retrieval.building.shards import SHARD_ROWS, encode_shards
 from ..retrieval.datastore import Datastore
 
 
@@ -54,7 +55,9 @@ class TrainingRows(torch.utils.data.Dataset):
         return Row(shuffled[part :: self._parts(group)].tolist(), group, (self.seed, epoch, number, part + 1))
 
 
-def caption_vectors(captions: Sequence[Caption], encoder: Encoder, store: Datastore | None, cache: Path) -> np.ndarray:
+def caption_vectors(
+    captions: Sequence[Caption], encoder: Encoder, store: Datastore | None, cache: Path, processes: Processes
+) -> np.ndarray:
     """Raw vectors. Those that the datastore holds exactly come from it; the rest are encoded once, into `cache`."""
     texts = [caption.text for caption in captions]
     vectors = np.empty((len(texts), len(encoder.fingerprint)), np.float32)
@@ -63,11 +66,7 @@ def caption_vectors(captions: Sequence[Caption], encoder: Encoder, store: Datast
         rows = store.find(texts)
         vectors[rows >= 0] = store.raw_vectors(rows[rows >= 0])
     if len(missing := np.flatnonzero(rows < 0)):
-        key = captions_digest([Caption(encoder.name, None), *(captions[at] for at in missing.tolist())])
-        path = cache / f"vectors-{key[:16]}.npy"
-        if not path.exists():
-            encoded = encoder.encode_texts([texts[at] for at in missing], progress="Encoding training captions")
-            with staged(path) as draft, draft.open("wb") as file:
-                np.save(file, encoded)
-        vectors[missing] = np.load(path, allow_pickle=False)
+        shards = encode_shards(pa.chunked_array([[texts[at] for at in missing]]), encoder, cache / "shards", processes)
+        for number, path in enumerate(shards):
+            vectors[missing[number * SHARD_ROWS :][:SHARD_ROWS]] = np.load(path, allow_pickle=False)
     return vectors

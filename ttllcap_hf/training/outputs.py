@@ -1,23 +1,25 @@
 """The run's folder: what may already be in it, and what is saved there."""
 
 import json
-import os
-import tempfile
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..data.captions import Caption
 from ..encoders.base import Encoder
 from ..errors import TTLLCapError
-from ..files import refuse_unwritable
+from ..files import refuse_unwritable, staged_files, write_text
 from ..modeling_ttllcap import TTLLCapModel
+from ..processes import Processes
 from ..processing_ttllcap import DATASTORE_FOLDER, TTLLCapProcessor
 from ..retrieval.building.caption_list import captions_digest
 from ..retrieval.datastore import Datastore
-from ..retrieval.indexing import build_datastore
+from ..retrieval.indexing import AS_THE_PAPER, index_captions
+from ..trained_weights import TRAINED_FILE
 from .arguments import TTLLCapTrainingArguments
 
 CACHE_FOLDER = "cache"
+_UNFINISHED = ".unfinished"  # There while the run's last files are written.
 
 
 def resume_point(args: TTLLCapTrainingArguments) -> Path | None:
@@ -28,6 +30,8 @@ def resume_point(args: TTLLCapTrainingArguments) -> Path | None:
     refuse_unwritable(directory / CACHE_FOLDER)
     held = {path.name for path in directory.glob("[!.]*")} - {DATASTORE_FOLDER, CACHE_FOLDER}
     checkpoints = {name for name in held if name.startswith("checkpoint-")}
+    if (directory / _UNFINISHED).exists():
+        held = checkpoints
     if held and (wanted.lower() == "false" or not checkpoints):
         hint = ", or pass --resume_from_checkpoint true to continue the run" if checkpoints else ""
         raise TTLLCapError(f"{directory} is not empty; choose another output_dir{hint}.")
@@ -51,27 +55,31 @@ def _last_whole_checkpoint(directory: Path) -> Path | None:
     return steps[max(steps)] if steps else None
 
 
-def own_datastore(output_dir: Path, captions: Sequence[Caption], encoder: Encoder) -> Path:
+def own_datastore(output_dir: Path, captions: Sequence[Caption], encoder: Encoder, processes: Processes) -> Datastore:
     """The datastore of the training captions, built unless an interrupted run already did."""
-    directory = output_dir / DATASTORE_FOLDER
-    if not directory.exists():
-        build_datastore(captions, encoder, directory)
-    elif Datastore(directory).info["captions_sha256"] != captions_digest(captions):
+    directory = output_dir.resolve() / DATASTORE_FOLDER
+    if not processes.from_main(directory.exists):
+        index_captions(captions, encoder, directory, AS_THE_PAPER, processes)
+    store = Datastore(directory)
+    if store.info["captions_sha256"] != captions_digest(captions):
         raise TTLLCapError(f"{directory} holds other captions than train_data; choose another output_dir.")
-    return directory
+    return store
 
 
-def check_room_for(datastore: Path, output_dir: Path) -> None:
-    """The finished checkpoint gets a copy of `datastore`, which must not replace another."""
+def check_room_for(store: Datastore, output_dir: Path) -> None:
+    """The finished checkpoint gets a copy of `store`, which must not replace another."""
     place = output_dir / DATASTORE_FOLDER
-    if place.exists() and Datastore(place).info != Datastore(datastore).info:
-        raise TTLLCapError(f"{place} is another datastore than {datastore}; choose another output_dir.")
+    if place.exists() and Datastore(place).info != store.info:
+        raise TTLLCapError(f"{place} is another datastore than {store.directory}; choose another output_dir.")
 
 
-def save_checkpoint(model: TTLLCapModel, processor: TTLLCapProcessor, directory: Path) -> None:
-    processor.save_pretrained(directory)
-    with tempfile.TemporaryDirectory(dir=directory, prefix=".ttllcap-") as draft:
-        model.save_pretrained(draft)
-        # The folder is not a model until config.json is in it.
-        for path in sorted(Path(draft).iterdir(), key=lambda path: path.name == "config.json"):
-            os.replace(path, directory / path.name)
+def save_checkpoint(model: TTLLCapModel, processor: TTLLCapProcessor, directory: Path, trained_only: bool) -> None:
+    """A datastore from the Hub is named, and any other is copied."""
+    write_text(directory / _UNFINISHED, "")
+    processor.save_pretrained(directory, copy_datastore=not (processor._store and processor._store.hub_id))
+    with staged_files(directory, last="config.json") as draft:
+        model.save_pretrained(draft, trained_only=trained_only)
+    (directory / ("model.safetensors" if trained_only else TRAINED_FILE)).unlink(missing_ok=True)
+    for litter in directory.glob(".ttllcap-*"):  # Drafts that a kill left behind.
+        shutil.rmtree(litter, ignore_errors=True)
+    (directory / _UNFINISHED).unlink()

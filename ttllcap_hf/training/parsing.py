@@ -11,6 +11,7 @@ from transformers import HfArgumentParser
 
 from ..errors import TTLLCapError, first_line
 from ..settings import SETTING_NAMES, Settings, refuse_unknown
+from ..shipped import shipped_folder
 from .arguments import TTLLCapTrainingArguments, make_arguments
 
 _DEFAULTS = {
@@ -40,7 +41,15 @@ def parse_configuration(path: Path, flags: list[str]) -> tuple[TTLLCapTrainingAr
     return arguments, settings
 
 
+def _shipped(name: Path) -> list[Path]:
+    """Where the package keeps `best`, `paper/table2_k6` or `configuration/best.yaml`, for those who have no clone."""
+    folder = shipped_folder("configuration")
+    return [folder / f"{name}.yaml", *([folder.parent / name] if name.parts[:1] == (folder.name,) else [])]
+
+
 def _read_yaml(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        path = next((file for file in _shipped(path) if file.is_file()), path)
     if not path.is_file():
         raise TTLLCapError(f"The configuration {path} does not exist.")
     try:

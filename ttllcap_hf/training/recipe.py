@@ -15,7 +15,7 @@ from .arguments import TTLLCapTrainingArguments
 _FILE = "recipe.json"
 # Data may move, and validation and the Trainer's own settings may change in mid-run.
 _FREE = {
-    "train_data", "datastore", "images", "oracle_vectors", "calibration_images",
+    "train_data", "datastore", "images", "oracle_vectors", "calibration_images", "save_trained_only",
     "validation_data", "validation_size", "validation_tokenizer", *(entry.name for entry in fields(TrainingArguments)),
 }  # fmt: skip
 
@@ -30,7 +30,7 @@ def save_recipe(checkpoint: Path, args: TTLLCapTrainingArguments, settings: Sett
 
 
 def check_recipe(checkpoint: Path, args: TTLLCapTrainingArguments, settings: Settings) -> None:
-    if not (checkpoint / _FILE).is_file():  # A kill can come between the Trainer's files and this one.
+    if not (checkpoint / _FILE).is_file():  # Format version 1 wrote it last, so a kill could come before it.
         return
     saved = json.loads((checkpoint / _FILE).read_bytes())
     for name, value in _recipe(args, settings).items():

@@ -12,16 +12,19 @@ from ..data.examples import read_examples
 from ..encoders.factory import load_encoder
 from ..encoders.image_stream import encode_photos
 from ..errors import TTLLCapError
+from ..processes import join_processes
 from ..processing_ttllcap import TTLLCapProcessor
+from ..retrieval.datastore import Datastore
 from ..retrieval.prompts import PromptWriter, tokenize_text
 from ..settings import Settings
-from . import assembly, outputs
+from . import assembly, hub, outputs
 from .arguments import TTLLCapTrainingArguments
 from .collator import Collator
 from .corpus import TrainingRows, caption_vectors, group_captions
 from .oracle import oracle_vectors
 from .queries import Queries
 from .recipe import check_recipe
+from .record import training_record, validation_scores
 from .trainer import TTLLCapTrainer, Validation
 
 
@@ -35,23 +38,27 @@ def train(args: TTLLCapTrainingArguments, settings: Settings) -> None:
     examples = []
     if args.validation_data and args.trains:
         examples = read_examples(args.validation_data, split="val", images=args.images)[: args.validation_size]
-    datastore = Path(args.datastore) if args.datastore else None
+    datastore = Datastore(args.datastore) if args.datastore else None
     if datastore is not None:
         outputs.check_room_for(datastore, output_dir)
+    processes = join_processes(None)
+    if args.push_to_hub:
+        processes.from_main(lambda: hub.open_repository(args))
     encoder = load_encoder(args.encoder, args.device)
     decoder, tokenizer = assembly.load_decoder(args)
     set_seed(args.seed)
     model = assembly.build_model(args, decoder, tokenizer, len(encoder.fingerprint))
+    model.config.training_record = record = training_record(args, len(captions))
     anchors = assembly.build_anchors(args, encoder)
 
-    with args.main_process_first(local=False):
-        retrieves = settings.needs_datastore or args.training_settings(settings).needs_datastore
-        if datastore is None and (retrieves or args.calibration_images):
-            datastore = outputs.own_datastore(output_dir, captions, encoder)
-        processor = assembly.build_processor(args, settings, model, tokenizer, encoder, anchors, datastore)
-        collator = build_collator(args, captions, processor) if args.trains else None
+    retrieves = settings.needs_datastore or args.training_settings(settings).needs_datastore
+    if datastore is None and (retrieves or args.calibration_images):
+        datastore = outputs.own_datastore(output_dir, captions, encoder, processes)
+    processor = assembly.build_processor(args, settings, model, tokenizer, encoder, anchors, datastore)
 
-    if collator is not None:
+    trainer = None
+    if args.trains:
+        collator = build_collator(args, captions, processor)
         validation = None
         if examples:
             vectors = encode_photos(encoder, [example.path for example in examples], "Encoding validation images")
@@ -66,8 +73,17 @@ def train(args: TTLLCapTrainingArguments, settings: Settings) -> None:
             data_collator=collator,
         )
         trainer.train(resume_from_checkpoint=resume_from and str(resume_from))
+        model.config.training_record = record | {"scores": validation_scores(args, trainer.state)}
     if args.should_save:
-        outputs.save_checkpoint(model, processor, output_dir)
+        outputs.save_checkpoint(model, processor, output_dir, args.save_trained_only)
+    if args.push_to_hub and processes.is_main:
+        try:
+            url = trainer.push_to_hub() if trainer else hub.publish_run(args, model, processor)
+        except TTLLCapError as error:
+            raise TTLLCapError(
+                f"{error} The checkpoint is saved, so `ttllcap publish {output_dir}` can do it."
+            ) from error
+        print(f"Published {url}")
 
 
 def _read_training_captions(args: TTLLCapTrainingArguments) -> list[Caption]:
@@ -88,7 +104,8 @@ def build_collator(
     if args.query == "oracle":
         vectors = oracle_vectors(args, captions, encoder)
     else:
-        vectors = caption_vectors(captions, encoder, store, Path(args.output_dir, outputs.CACHE_FOLDER))
+        cache = Path(args.output_dir, outputs.CACHE_FOLDER)
+        vectors = caption_vectors(captions, encoder, store, cache, join_processes(None))
     queries = Queries(
         vectors, args.query == "siblings", args.paper_noise, args.retrieval_noise, args.cross_attention_noise
     )

@@ -12,6 +12,7 @@ from ..captioning import caption_vectors
 from ..evaluation.scores import score_captions
 from ..processing_ttllcap import TTLLCapProcessor
 from .corpus import TrainingRows
+from .hub import publish_run
 from .recipe import save_recipe
 
 
@@ -25,8 +26,8 @@ class Validation:
 
 
 class _Bookkeeping(TrainerCallback):
-    def __init__(self, rows: TrainingRows, processor: TTLLCapProcessor) -> None:
-        self.rows, self.processor = rows, processor
+    def __init__(self, rows: TrainingRows) -> None:
+        self.rows = rows
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self.rows.begin_epoch(int(state.epoch or 0))
@@ -35,18 +36,27 @@ class _Bookkeeping(TrainerCallback):
         if args.load_best_model_at_end and state.global_step:
             control.should_save = True  # Or the best score could belong to a step that was never saved.
 
-    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        directory = Path(args.output_dir, f"checkpoint-{state.global_step}")
-        if args.should_save and directory.is_dir():
-            self.processor.save_pretrained(directory, copy_datastore=False)
-            save_recipe(directory, args, self.processor.settings)
-
 
 class TTLLCapTrainer(Trainer):
     def __init__(self, *, processor: TTLLCapProcessor, train_dataset: TrainingRows, **kwargs: Any) -> None:
-        super().__init__(train_dataset=train_dataset, callbacks=[_Bookkeeping(train_dataset, processor)], **kwargs)
+        super().__init__(train_dataset=train_dataset, callbacks=[_Bookkeeping(train_dataset)], **kwargs)
         self.processor = processor
         self.label_smoother = None  # It expects logits for every position, so the model smooths.
+
+    def save_model(self, output_dir: str | None = None, *args: Any, **kwargs: Any) -> None:
+        """Our files come first, so a checkpoint is whole once the Trainer has written its state."""
+        if self.args.should_save:
+            directory = Path(output_dir or self.args.output_dir)
+            (directory / "trainer_state.json").unlink(missing_ok=True)
+            self.processor.save_pretrained(directory, copy_datastore=False)
+            save_recipe(directory, self.args, self.processor.settings)
+        super().save_model(output_dir, *args, **kwargs)
+
+    def push_to_hub(self, commit_message: str | None = "End of training", **options: Any) -> str | None:
+        """Publishes the model and its processor as `ttllcap publish` does, and none of the run's other files."""
+        if not self.is_world_process_zero():
+            return None
+        return publish_run(self.args, self.model, self.processor, commit_message=commit_message, **options)
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         return super().compute_loss(

@@ -9,6 +9,7 @@ import torch
 from faiss.contrib.ivf_tools import add_preassigned
 from tqdm.auto import tqdm
 
+from ...encoders.base import unit
 from ..device_search import device_search
 from .vectors import Vectors
 
@@ -23,10 +24,14 @@ def with_progress(vectors: Vectors, label: str) -> Iterator[tuple[np.ndarray, np
             bar.update(len(block))
 
 
-def fill(index: Any, vectors: Vectors, device: torch.device) -> None:
+def fill(index: Any, vectors: Vectors, device: torch.device, balanced: bool = False) -> None:
     lists = faiss.try_extract_index_ivf(index)
     if not index.is_trained:
-        index.train(vectors.sample(max(_TRAINING_POINTS, 0 if lists is None else _POINTS_PER_LIST * lists.nlist))[1])
+        _, sample = vectors.sample(max(_TRAINING_POINTS, 0 if lists is None else _POINTS_PER_LIST * lists.nlist))
+        if balanced:
+            index.quantizer.add(balanced_centroids(sample, index.nlist))
+        index.train(sample)
+        del sample
     if lists is not None:
         lists.make_direct_map(False)
     if type(index) in (faiss.IndexIVFFlat, faiss.IndexIVFScalarQuantizer, faiss.IndexIVFPQ):
@@ -39,6 +44,19 @@ def fill(index: Any, vectors: Vectors, device: torch.device) -> None:
     if isinstance(index, faiss.IndexHNSW):
         index.hnsw.efSearch = _GRAPH_SEARCH_WIDTH
     index.reconstruct_batch(np.zeros(1, np.int64))  # Fails now, and not at the first MMR, if the index cannot.
+
+
+def balanced_centroids(sample: np.ndarray, count: int) -> np.ndarray:
+    """k-means on the vectors less the direction that they all share.
+
+    With that direction left in, the centroids nearest to it collect huge lists, which every query then probes.
+    """
+    common = unit(sample.mean(0))
+    rest = unit(sample - np.outer(sample @ common, common))
+    clustering = faiss.Kmeans(sample.shape[1], count, niter=10, spherical=True, min_points_per_centroid=1)
+    clustering.train(rest)
+    # One length for all, which leaves small residuals to compress and changes no vector's list.
+    return clustering.centroids * clustering.assign(sample[:: 1 + len(sample) // 1024])[0].mean().clip(0.01)
 
 
 def _fill_lists(index: Any, vectors: Vectors, device: torch.device) -> None:

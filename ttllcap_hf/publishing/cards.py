@@ -1,0 +1,106 @@
+"""Model and dataset cards, from the templates in hub_cards/."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from huggingface_hub import DatasetCard, DatasetCardData, EvalResult, ModelCard, ModelCardData
+
+from ..errors import TTLLCapError
+from ..modeling_ttllcap import TTLLCapModel
+from ..pretrained import is_local, public_name
+from ..processing_ttllcap import TTLLCapProcessor
+from ..retrieval.datastore import Datastore
+from ..retrieval.layout import PARQUET_FILE
+from ..shipped import shipped_folder
+from .uploading import Target
+
+METRICS = {f"bleu{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)} | {"meteor": "METEOR", "rouge_l": "ROUGE-L", "cider": "CIDEr"}
+
+
+def as_text(value: object) -> str:
+    """For a cell of a Markdown table. The templates escape HTML."""
+    text = value if isinstance(value, str) and value.strip() else json.dumps(value, ensure_ascii=False)
+    return re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+
+def measured(name: str, scores: object) -> dict[str, float]:
+    entries = scores.items() if isinstance(scores, Mapping) else ()
+    found = {key: round(value, 1) for key, value in entries if key in METRICS and isinstance(value, int | float)}
+    if not found:
+        raise TTLLCapError(f"{name} holds no scores; give what `ttllcap evaluate --output` writes.")
+    return found
+
+
+def model_card(
+    repo_id: str,
+    model: TTLLCapModel,
+    processor: TTLLCapProcessor | None,
+    target: Target,
+    hub_datastore: str | None,
+    trained_only: bool,
+    scores: Mapping[str, Mapping[str, Any]],
+) -> str:
+    record, decoder = model.config.training_record or {}, model.config.text_config.name_or_path
+    results = {name: measured(name, values) for name, values in (record.get("scores", {}) | dict(scores)).items()}
+    settings = record.get("settings", {}) | (asdict(processor.settings) if processor else {})
+    if not (processor and processor._anchors.vocabularies):
+        settings.pop("socratic_template", None)
+    metadata = ModelCardData(
+        library_name="transformers",
+        pipeline_tag="image-to-text",
+        base_model=None if not decoder or is_local(decoder) else decoder,
+        license=target.license,
+        tags=["ttllcap", "image-captioning", *(target.tags or ()), *(model.model_tags or ())],
+        datasets=[hub_datastore.partition("@")[0]] if hub_datastore else None,
+        model_name=repo_id.rpartition("/")[2],
+        eval_results=[
+            EvalResult("image-to-text", re.sub(r"[^\w./-]+", "-", name), name, key, value, metric_name=METRICS[key])
+            for name, values in results.items()
+            for key, value in values.items()
+        ]
+        or None,
+    )
+    store = processor._store if processor else None
+    sources = ", ".join(record.get("train_data", ()))
+    return str(
+        ModelCard.from_template(
+            metadata,
+            str(shipped_folder("hub_cards") / "model.md"),
+            repo_id=repo_id,
+            revision=target.revision,
+            encoder=as_text(
+                public_name(processor._encoder_name) if processor else settings.get("encoder", "not recorded")
+            ),
+            decoder=as_text(public_name(decoder) or "not recorded"),
+            training_data=as_text(f"{record['captions']:,} from {sources}" if sources else "not recorded"),
+            datastore=store and as_text(f"{len(store):,} captions, in {hub_datastore or 'this repository'}"),
+            trained_only=trained_only,
+            is_oracle=settings.get("query") == "oracle",
+            metrics=METRICS,
+            scores={as_text(name): values for name, values in results.items()},
+            settings={as_text(name): as_text(value) for name, value in settings.items()},
+        )
+    )
+
+
+def datastore_card(repo_id: str, store: Datastore, target: Target) -> str:
+    metadata = DatasetCardData(
+        license=target.license,
+        task_categories=["image-to-text"],
+        tags=["ttllcap", "faiss", *(target.tags or ())],
+        configs=[{"config_name": "default", "data_files": [{"split": "train", "path": PARQUET_FILE}]}],
+    )
+    return str(
+        DatasetCard.from_template(
+            metadata,
+            str(shipped_folder("hub_cards") / "dataset.md"),
+            repo_id=repo_id,
+            revision=target.revision,
+            captions=f"{len(store):,}",
+            encoder=as_text(public_name(store.info["encoder"])),
+            index=as_text(store.describe_index()),
+        )
+    )
