@@ -1,0 +1,48 @@
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from ttllcap_hf.demo.server import serve
+from ttllcap_hf.demo.stores import KEPT_STORES, MAX_CHARACTERS, PastedStores, parse_captions
+from ttllcap_hf.errors import TTLLCapError
+
+
+def test_a_taken_port_is_one_sentence(ttllcap):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        message = f"ttllcap: Port {port} of 127.0.0.1 is taken; choose another with --port.\n"
+        assert ttllcap("demo", "--port", port) == (1, "", message)
+
+
+def test_a_missing_extra_is_one_sentence(root):
+    code = "import sys; sys.modules['gradio'] = None; from ttllcap_hf.cli import main; sys.exit(main(sys.argv[1:]))"
+    done = subprocess.run([sys.executable, "-c", code, "demo", "--port=0"], cwd=root, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr == 'ttllcap: The demo needs its extra; install it with `pip install ".[demo]"` in a clone.\n'
+
+
+def test_the_temporary_folder_goes_with_the_server(captioner):
+    with serve(captioner):
+        folder = Path(os.environ["GRADIO_TEMP_DIR"]).parent
+        assert folder.is_dir()
+    assert not folder.exists()
+
+
+def test_a_text_is_indexed_once_and_few_stores_are_kept(captioner, tmp_path):
+    stores = PastedStores(captioner.processor, tmp_path)
+    first = stores.processor_for(parse_captions("a red square\na blue stripe"))
+    for number in range(KEPT_STORES + 1):
+        stores.processor_for((f"{number} squares",))
+        assert stores.processor_for(parse_captions(" a red  square\r\n\na blue stripe\na red square")) is first
+    assert len(list(tmp_path.iterdir())) == KEPT_STORES
+    assert stores.processor_for(parse_captions(" \n")) is captioner.processor
+
+
+@pytest.mark.parametrize(("size", "message"), [(10_001, "Line 2 has a caption"), (MAX_CHARACTERS, "limit of 200,000")])
+def test_long_texts_are_refused(size, message):
+    with pytest.raises(TTLLCapError, match=message):
+        parse_captions("a square\n" + "a" * size)
