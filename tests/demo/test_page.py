@@ -114,6 +114,9 @@ def test_a_bad_file_is_named_and_a_rotated_heic_is_read(visit, shows, photos, tm
     expect(page.locator("#preview .fault")).to_have_text(
         "notes.jpg is empty or not an image that Pillow reads; save it as JPEG or PNG."
     )
+    (tmp_path / "empty.png").touch()
+    drop(page, tmp_path / "empty.png")
+    expect(page.locator("#preview .fault")).to_contain_text("empty.png is empty")
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.open(photos / "red_stripe.png").resize((64, 32)).save(tmp_path / "phone.heic", exif=exif.tobytes())

@@ -1,6 +1,5 @@
 import os
 import socket
-import subprocess
 import sys
 from pathlib import Path
 
@@ -18,11 +17,12 @@ def test_a_taken_port_is_one_sentence(ttllcap):
         assert ttllcap("demo", "--port", port) == (1, "", message)
 
 
-def test_a_missing_extra_is_one_sentence(root):
-    code = "import sys; sys.modules['gradio'] = None; from ttllcap_hf.cli import main; sys.exit(main(sys.argv[1:]))"
-    done = subprocess.run([sys.executable, "-c", code, "demo", "--port=0"], cwd=root, capture_output=True, text=True)
-    assert done.returncode == 1
-    assert done.stderr == 'ttllcap: The demo needs its extra; install it with `pip install ".[demo]"` in a clone.\n'
+def test_a_missing_extra_is_one_sentence(ttllcap, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gradio", None)
+    for name in [name for name in sys.modules if name.startswith("ttllcap_hf.demo")]:
+        monkeypatch.delitem(sys.modules, name)
+    message = 'ttllcap: The demo needs its extra; install it with `pip install ".[demo]"` in a clone.\n'
+    assert ttllcap("demo", "--port", 0) == (1, "", message)
 
 
 def test_the_temporary_folder_goes_with_the_server(captioner):
