@@ -34,7 +34,7 @@ def browser():
 @pytest.fixture
 def visit(browser, url):
     """Opens the page as a new visitor. Requests for any other address are blocked, and fail the test."""
-    context, outside = browser.new_context(), []
+    context, outside = browser.new_context(permissions=["clipboard-write"]), []
 
     def block(route):
         outside.append(route.request.url)
@@ -102,7 +102,9 @@ def test_pasted_captions_are_one_visitors_store_and_stay_text(visit, shows, phot
     shows(visit(photos / "green_pillar.png"), photos / "green_pillar.png")
 
     page.bring_to_front()
-    box.fill("\n".join(map(str, range(MAX_CAPTIONS + 1))))
+    # By the clipboard, since `fill` lays out the page again for every line.
+    page.evaluate("text => navigator.clipboard.writeText(text)", "\n".join(map(str, range(MAX_CAPTIONS + 1))))
+    box.press("ControlOrMeta+v")
     expect(page.locator("#answer .fault")).to_contain_text("over the limit of 1,000")
     box.fill("")
     shows(page, photo)
