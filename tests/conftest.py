@@ -1,7 +1,10 @@
-import os
+from environment import HUB
+
+# isort: split
 from pathlib import Path
 
 import pytest
+import stand_in_hub
 import torch
 import world
 from hypothesis import settings
@@ -10,12 +13,10 @@ from transformers import AutoModelForCausalLM
 from ttllcap_hf import TTLLCapConfig, TTLLCapModel, load_captioner
 from ttllcap_hf.cli import main
 from ttllcap_hf.decoding.attention import MODEL_TYPES
+from ttllcap_hf.starter.build import build
 
 ROOT = Path(__file__).parents[1]
 
-# Tiny models gain nothing from threads, here or in the processes that tests start.
-torch.set_num_threads(1)
-os.environ["OMP_NUM_THREADS"] = "1"
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")
 
@@ -23,6 +24,14 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def root():
     return ROOT
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """An empty stand-in Hub, and a token for it."""
+    HUB.repositories, HUB.large_files, HUB.requests, HUB.failing = {}, {}, [], None
+    monkeypatch.setenv("HF_TOKEN", stand_in_hub.TOKEN)
+    return HUB
 
 
 @pytest.fixture(scope="session")
@@ -108,6 +117,21 @@ def checkpoint(tmp_path_factory, train):
     return train(
         tmp_path_factory.mktemp("checkpoint"), max_steps=200, per_device_train_batch_size=16, save_strategy="no"
     )
+
+
+@pytest.fixture(scope="session")
+def tiny_starter(tmp_path_factory, train_flags):
+    folder = tmp_path_factory.mktemp("starter") / "checkpoint"
+    flags = [flag for flag in train_flags(None, max_steps=80)[1:] if not flag.startswith("--output_dir")]
+    assert build(folder, flags) == 0
+    return folder
+
+
+@pytest.fixture
+def starter(monkeypatch, tiny_starter, captions):
+    """The starter's files, rebuilt by its own script from the tiny models and their captions."""
+    monkeypatch.setattr("ttllcap_hf.starter.loading.CHECKPOINT", tiny_starter)
+    monkeypatch.setattr("ttllcap_hf.starter.loading.CAPTION_FILES", [captions])
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,10 @@
 """The ways in that need a process of their own."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
+
+from running import contents, python
 
 from ttllcap_hf import load_captioner
 
@@ -31,21 +30,18 @@ captions = processor.batch_decode(ids, skip_special_tokens=True)
 """
 
 
-def python(*arguments, cwd, **variables):
-    command = [sys.executable, *map(str, arguments)]
-    done = subprocess.run(command, cwd=cwd, env=os.environ | variables, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
 def test_both_examples_run_from_a_wheel_on_a_moved_checkpoint(root, checkpoint, captioner, photo_paths, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
-    shutil.copytree(root / "ttllcap_hf", source / "ttllcap_hf")
+    for name in ("ttllcap_hf", "configuration", "hub_cards"):
+        shutil.copytree(root / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    expected = contents(source / "ttllcap_hf") | {
+        name: file for name, file in contents(source).items() if name[0] != "t"
+    }
     for name in ("setup.cfg", "pyproject.toml", "README.md"):
         shutil.copy(root / name, source)
     python("-m", "build", "--wheel", "--no-isolation", cwd=source)
     shutil.unpack_archive(next(source.glob("dist/*.whl")), site, "zip")
-    assert (site / "ttllcap_hf" / "analysis" / "report.html.jinja").is_file()
+    assert contents(site / "ttllcap_hf").keys() == expected.keys()
 
     moved = shutil.copytree(checkpoint, tmp_path / "moved")
     variables = {"PYTHONPATH": str(site), "HF_MODULES_CACHE": str(tmp_path / "modules"), "HF_HUB_OFFLINE": "1"}

@@ -52,6 +52,12 @@ def write_captions(path):
     return path
 
 
+def write_many_captions(path, count=5000):
+    """Enough for several shards of an index."""
+    path.write_text("".join(f"{CAPTIONS[at % len(CAPTIONS)]} {at}\n" for at in range(count)))
+    return path
+
+
 def write_photos(folder):
     """One of each thing, named after it."""
     folder.mkdir(exist_ok=True)

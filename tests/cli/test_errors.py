@@ -2,13 +2,7 @@ import os
 import shutil
 
 import pytest
-
-
-def refused(result, message):
-    status, out, err = result
-    last = err.replace("\r", "\n").strip().splitlines()[-1]
-    assert status != 0 and out == "" and "Traceback" not in err
-    assert last.startswith("ttllcap: ") and message in last, last
+from running import refused
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """One commit to a Hub repository, with one sentence for each way that it fails."""
 
+import re
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -53,7 +55,8 @@ class Target:
     def upload(self, repo_id: str, kind: str, folder: Path, card: str | None, outdated: list[str]) -> CommitInfo:
         """Files that match `outdated` and are not in `folder` are deleted. A card that someone edited stays."""
         api = HfApi(token=self.token)
-        with self._reporting():
+        with self._reporting(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "It seems that you are about to commit a data file")  # A model's store.
             if card is not None and not self._has_own_card(api, repo_id, kind):
                 (folder / CARD_FILE).write_text(f"{card.rstrip()}\n\n{CARD_MARK}\n", encoding="utf-8")
             return api.upload_folder(
@@ -74,7 +77,7 @@ class Target:
             return False
         text = Path(path).read_text(encoding="utf-8")
         # A repository that is made on the website starts with metadata alone.
-        return CARD_MARK not in text and bool(text.strip().rpartition("---")[2].strip())
+        return CARD_MARK not in text and bool(re.sub(r"(?s)\A\s*---.*?\n---", "", text).strip())
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

@@ -68,7 +68,7 @@ class Datastore:
         check_version(f"The datastore {self.directory}", self.info["format_version"], DATASTORE_VERSION)
         index_file, expected = self.directory / INDEX_FILE, self.info.get("checks")  # Version 1 has no checks.
         try:
-            self.index = faiss.read_index(str(index_file), faiss.IO_FLAG_MMAP_IFC)
+            self.index = layout.read_index(index_file)
         except RuntimeError as error:
             size = index_file.stat().st_size
             if expected and size < expected["index_bytes"]:

@@ -154,7 +154,7 @@ class _Build:
     def _extend(self, base: Datastore, vectors: Vectors) -> tuple[Any, np.ndarray, dict[str, Any]]:
         """The exact vectors are gone, so the index keeps its clusters, and the recall is not measured again."""
         lengths = Survey.of(vectors).lengths
-        index = faiss.read_index(str(base.directory / layout.INDEX_FILE))
+        index = layout.read_index(base.directory / layout.INDEX_FILE, mapped=False)
         fill(index, vectors, self.encoder.device)
         return index, lengths, base.info["index"]
 

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+import faiss
 import numpy as np
 import pyarrow as pa
 
@@ -40,6 +41,17 @@ def checks(table: pa.Table, index_file: Path) -> dict[str, Any]:
         "index": index_checksum(index_file),
         "index_bytes": index_file.stat().st_size,
     }
+
+
+def read_index(path: Path, mapped: bool = True) -> Any:
+    index = faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC if mapped else 0)
+    # FAISS reads a fast-scan index without this link, and then crashes when asked for a vector.
+    lists: Any = faiss.downcast_index(faiss.try_extract_index_ivf(index))
+    if isinstance(lists, faiss.IndexIVFPQFastScan):
+        lists.fine_quantizer = lists.pq
+    elif isinstance(lists, faiss.IndexIVFAdditiveQuantizerFastScan):
+        lists.fine_quantizer = lists.aq
+    return index
 
 
 def write_captions(table: pa.Table, directory: Path) -> None:
