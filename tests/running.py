@@ -5,6 +5,8 @@ import re
 import subprocess
 import sys
 
+from huggingface_hub import HfApi
+
 
 def python(*arguments, cwd, **variables):
     command = [sys.executable, *map(str, arguments)]
@@ -27,3 +29,9 @@ def refused(result, message):
 
 def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def upload(folder, name):
+    HfApi().create_repo(name)
+    HfApi().upload_folder(repo_id=name, folder_path=folder)
+    return name

@@ -4,17 +4,11 @@ import shutil
 import pytest
 from datasets import load_dataset
 from huggingface_hub import DatasetCard, HfApi, ModelCard
-from running import examples, python, refused
+from running import examples, python, refused, upload
 from safetensors.torch import load
 
 from ttllcap_hf import Datastore, TTLLCapError, TTLLCapModel, load_captioner
 from ttllcap_hf.publishing.cards import as_text
-
-
-def upload(folder, name):
-    HfApi().create_repo(name)
-    HfApi().upload_folder(repo_id=name, folder_path=folder)
-    return name
 
 
 def test_a_new_process_runs_the_cards_example_with_an_empty_cache_and_then_offline(

@@ -21,10 +21,9 @@ def load_encoder(name: str | Path, device: torch.device) -> Encoder:
     with loading("encoder", name.removeprefix(_OPEN_CLIP)):
         if name.startswith(_OPEN_CLIP):
             return _load_open_clip(portable_name(name.removeprefix(_OPEN_CLIP))).to(device)
-        name = portable_name(name)
-        return TransformersEncoder(name, *(assemble_compact() if name == COMPACT else load_dual_encoder(name))).to(
-            device
-        )
+        if name == COMPACT and not Path(name, "config.json").is_file():
+            return TransformersEncoder(name, *assemble_compact()).to(device)
+        return TransformersEncoder(portable_name(name), *load_dual_encoder(name)).to(device)
 
 
 def _load_open_clip(source: str) -> Encoder:
