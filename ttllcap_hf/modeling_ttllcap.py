@@ -19,6 +19,7 @@ from .pretrained import HUB_OPTIONS
 from .trained_weights import load_trained, save_trained
 
 IGNORED = -100
+_PUSH_OPTIONS = ("repo_id", "commit_message", "create_pr", "private", "token")
 
 
 class TTLLCapModel(PreTrainedModel, GenerationMixin):
@@ -66,6 +67,7 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
                 "error_msgs": [],
             }
         else:
+            kwargs.setdefault("use_safetensors", True)
             model, info = super().from_pretrained(name, *args, output_loading_info=True, **kwargs)
         if missing := sorted(info["missing_keys"]):
             raise TTLLCapError(f"{name} is not a whole TTLLCap checkpoint: it lacks {missing[0]}.")
@@ -76,12 +78,14 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         self, save_directory: str | Path, *args: Any, trained_only: bool = False, **kwargs: Any
     ) -> None:
         """With `trained_only`, the frozen decoder is named and not saved."""
-        if not trained_only:
-            super().save_pretrained(save_directory, *args, **kwargs)
-        elif kwargs.get("push_to_hub"):
-            raise TTLLCapError("To publish the trained weights alone, call push_to_hub with trained_only=True.")
-        else:
+        pushes = kwargs.pop("push_to_hub", False)
+        hub_options = {name: kwargs.pop(name) for name in _PUSH_OPTIONS if pushes and name in kwargs}
+        if trained_only:
             save_trained(self, Path(save_directory))
+        else:
+            super().save_pretrained(save_directory, *args, **kwargs)
+        if pushes and kwargs.get("is_main_process", True):
+            self.push_to_hub(**{"repo_id": Path(save_directory).name, **hub_options}, trained_only=trained_only)
 
     def push_to_hub(self, repo_id: str, **options: Any) -> str:
         """Publishes the weights and a card, and returns the commit's URL. The processor must be pushed there too."""

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from typing import Any, TypeVar, cast
 
 from .errors import TTLLCapError
@@ -30,7 +31,7 @@ class Processes:
         from torch import distributed
 
         values: list[Any] = [None] * self.count
-        distributed.all_gather_object(values, value)
+        distributed.all_gather_object(values, value, _group())
         return values
 
     def from_each(self, work: Callable[[], Value]) -> list[Value]:
@@ -51,16 +52,27 @@ class Processes:
         return cast(Value, self.from_each(work if self.is_main else lambda: None)[0])
 
 
+@cache
+def _group() -> Any:
+    """Our own, since training's would not wait as long. Gloo serves GPUs too, as only Python objects are exchanged."""
+    from torch import distributed
+
+    if not distributed.is_initialized():
+        distributed.init_process_group("gloo", timeout=_PATIENCE)
+        atexit.register(distributed.destroy_process_group)
+    return distributed.new_group(backend="gloo", timeout=_PATIENCE)
+
+
+ALONE = Processes()
+
+
 def join_processes(device: str | None) -> Processes:
     """This process's place among those launched with it. Unless `device` names one, each takes a GPU of its own."""
     if "LOCAL_RANK" not in os.environ or int(os.environ.get("WORLD_SIZE", 1)) == 1:
         return Processes(device=device)
     import torch
 
-    if not torch.distributed.is_initialized():
-        # Only small Python objects are exchanged, so Gloo serves GPUs too.
-        torch.distributed.init_process_group("gloo", timeout=_PATIENCE)
-        atexit.register(torch.distributed.destroy_process_group)
+    _group()
     if device in (None, "cuda") and torch.cuda.is_available():
         device = f"cuda:{int(os.environ['LOCAL_RANK']) % torch.cuda.device_count()}"
     return Processes(torch.distributed.get_rank(), torch.distributed.get_world_size(), device)

@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
@@ -20,7 +21,7 @@ from .encoders.base import Encoder
 from .encoders.factory import load_encoder
 from .encoders.image_stream import ImageSource, stream_vectors
 from .errors import TTLLCapError
-from .files import staged_files
+from .files import staged, staged_files
 from .formats import CHECKPOINT_VERSION, check_version
 from .pretrained import HUB_OPTIONS, loading
 from .retrieval.agreement import Agreement
@@ -64,6 +65,7 @@ class TTLLCapProcessor(ProcessorMixin):
         self._encoder_name, self._device = str(encoder), torch.device("cpu")
         self._encoder: Encoder | None = None
         self._store = Datastore(datastore) if isinstance(datastore, str | Path) else datastore
+        self._holds_encoder = False  # Whether the encoder is part of the checkpoint.
         self._anchors = Anchors()
         self._required_fingerprint: list[float] | None = None  # Set if weights or anchors depend on the encoder.
 
@@ -195,7 +197,18 @@ class TTLLCapProcessor(ProcessorMixin):
             if place != store.directory:
                 store.copy_to(place)
             entries = {"datastore": Path(os.path.relpath(place, directory)).as_posix()}
+        if self._holds_encoder:
+            self._copy_encoder(directory)
+            entries |= {"encoder": ENCODER_FOLDER, "holds_encoder": True}
         self._write(directory, entries)
+
+    def _copy_encoder(self, directory: Path) -> None:
+        place = directory / ENCODER_FOLDER
+        if place.exists() and not (directory / CONFIG_FILE).exists():
+            raise TTLLCapError(f"{place} is in the way of the checkpoint's encoder; save to another folder.")
+        if place != Path(self._encoder_name):
+            with staged(place) as draft:
+                shutil.copytree(self._encoder_name, draft)
 
     def _write(self, directory: Path, entries: dict[str, Any]) -> None:
         with staged_files(directory, last=CONFIG_FILE) as draft:
@@ -235,13 +248,17 @@ class TTLLCapProcessor(ProcessorMixin):
                 datastore = saved.get("hub_datastore") or (saved["datastore"] and directory / saved["datastore"])
             if isinstance(datastore, str | Path):
                 datastore = Datastore(datastore, **{key: options[key] for key in options.keys() - {"revision"}})
+            held = None if encoder or not saved.get("holds_encoder") else directory.resolve() / ENCODER_FOLDER
+            if held and not any(held.glob("model*.safetensors")):
+                raise TTLLCapError(f"The checkpoint {name} lacks its encoder's model.safetensors.")
             processor = cls(
                 AutoTokenizer.from_pretrained(directory, trust_remote_code=False),
-                encoder or (directory.resolve() / ENCODER_FOLDER if saved.get("holds_encoder") else saved["encoder"]),
+                encoder or held or saved["encoder"],
                 datastore or None,
                 saved["max_prompt_tokens"],
                 **saved["settings"] | {key: kwargs[key] for key in SETTING_NAMES if kwargs.get(key) is not None},
             )
+            processor._holds_encoder = held is not None
             processor._anchors = Anchors.load(directory / ANCHORS_FILE)
             processor._required_fingerprint = saved["encoder_fingerprint"]
         return processor

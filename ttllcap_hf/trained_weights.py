@@ -42,10 +42,9 @@ def _load_decoder(name: str, config: Any, sample: torch.Tensor, **hub_options: A
     return decoder
 
 
-def rename_decoder(model: Any, name: str) -> None:
-    """Names another place that holds the same decoder."""
+def check_decoder(model: Any, name: str) -> None:
+    """Fails unless the trained weights of `model` would load on the decoder `name`."""
     _load_decoder(name, copy.deepcopy(model.config.text_config), _sample(model.decoder))
-    model.config.text_config.name_or_path = name
 
 
 def save_trained(model: Any, directory: Path) -> None:

@@ -57,10 +57,38 @@ def test_other_settings_do_not_continue_a_run(stop, write):
 def test_a_caption_typed_during_the_run_is_kept(add_photos):
     add_photos("a.jpg", "b.jpg")
     outputs = [choose_output("text", ["photos"], Path("out"), {}), choose_output("txt", ["photos"], None, {})]
-    pending = [output.pending(find_photos(["photos"])) for output in outputs]
+    pending = [output.pending(find_photos(["photos"], print)) for output in outputs]
     Path("out").write_text("b.jpg\tmine\n")
     Path("photos/b.txt").write_text("mine")
     for output, photos in zip(outputs, pending, strict=True):
         output.add([(photo, "new") for photo in photos])
         output.finish()
     assert Path("out").read_text() == "b.jpg\tmine\na.jpg\tnew\n" and Path("photos/b.txt").read_text() == "mine"
+
+
+def test_a_run_on_fewer_photos_keeps_the_stopped_runs_other_captions(stop, write):
+    stop("text", "out", after=3)
+    Path("photos/b.jpg").rename("b.jpg")
+    assert write("text", "out") == ["d.jpg"]
+    Path("b.jpg").rename("photos/b.jpg")
+    assert write("text", "out") == [] and "b.jpg\tearly" in Path("out").read_text() and not Path("out.partial").exists()
+
+
+def test_a_folder_that_cannot_be_listed_is_named_and_skipped(add_photos, write, monkeypatch, capsys):
+    def scandir(path, real=os.scandir):  # Permissions do not stop root.
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied")
+        return real(path)
+
+    add_photos("locked/a.jpg", "z.jpg")
+    Path("photos/loop").symlink_to("loop")
+    monkeypatch.setattr(os, "scandir", scandir)
+    assert write("text", "out", status=1) == ["z.jpg"] and "locked can't be listed" in capsys.readouterr().err
+
+
+def test_overwriting_a_linked_sidecar_spares_what_it_points_to(add_photos, write):
+    add_photos("a.jpg")
+    Path("notes.md").write_text("mine")
+    Path("photos/a.txt").symlink_to("../notes.md")
+    write("txt", overwrite=True)
+    assert (Path("notes.md").read_text(), Path("photos/a.txt").read_text()) == ("mine", "new\n")

@@ -2,6 +2,7 @@ import json
 import shutil
 
 import pytest
+import torch
 from datasets import load_dataset
 from huggingface_hub import DatasetCard, HfApi, ModelCard
 from running import examples, python, refused, upload
@@ -30,13 +31,17 @@ def test_a_new_process_runs_the_cards_example_with_an_empty_cache_and_then_offli
 
 
 def test_a_whole_model_holds_its_store_and_no_path_or_pickle(hub, ttllcap, train, photos, photo_paths, tmp_path):
-    rows = [{"image_path": str(tmp_path / f"{at}.jpg"), "caption": f"a red square {at}"} for at in range(20)]
+    rows = [
+        {"image_path": f"{'..' * (at % 2)}{tmp_path}/{at}.jpg", "caption": f"a red square {at}"} for at in range(20)
+    ]
     (tmp_path / "own.jsonl").write_text("\n".join(map(json.dumps, rows)))
     run = train(tmp_path / "run", train_data=tmp_path / "own.jsonl", validation_data=photos, calibration_images=photos)
     for number, folder in enumerate((run, run / "checkpoint-3")):
         assert ttllcap("publish", folder, f"user/whole{number}")[0] == 0
         assert load_captioner(f"user/whole{number}")(photo_paths) == load_captioner(folder)(photo_paths)
-    assert ttllcap("publish", run / "datastore", "user/store")[0] == 0
+    assert "must name it with --encoder" in ttllcap("publish", run / "datastore", "user/store")[2]
+    load_captioner(run).model.save_pretrained(tmp_path / "pushed", push_to_hub=True)
+    assert "model.safetensors" in hub.repositories["user/pushed"].files()
     for repository in hub.repositories.values():
         for name, content in repository.files().items():
             assert str(tmp_path.parent).encode() not in content and not name.endswith((".bin", ".pt", ".pth")), name
@@ -90,7 +95,11 @@ def test_a_datastore_is_a_dataset_and_a_checkpoint_pins_it(
     for name in (run, run / "checkpoint-3", "user/pinned"):
         assert load_captioner(name)(photo_paths, return_details=True) == before
     load_captioner("user/pinned").save_pretrained(tmp_path / "copy")
-    assert len(Datastore(tmp_path / "copy" / "datastore")) == 240
+    copy = load_captioner((tmp_path / "copy").rename(tmp_path / "moved")).processor
+    assert (copy._store.directory, copy._encoder_name) == (
+        tmp_path / "moved/datastore",
+        str(tmp_path / "moved/encoder"),
+    )
 
 
 def test_the_model_and_the_processor_push_to_a_branch(hub, captioner, photo_paths):
@@ -160,3 +169,44 @@ def test_what_cannot_be_published_is_refused(hub, ttllcap, checkpoint, datastore
     refused(ttllcap("publish", checkpoint, "user/model", "--encoder", other_clip), "was trained with")
     refused(ttllcap("publish", datastore, "user/model", "--trained_only"), "is for a checkpoint")
     assert hub.repositories == {}
+
+
+def test_a_store_is_as_private_as_its_model_and_replaces_no_other_work(hub, ttllcap, checkpoint, clip, datastore):
+    HfApi().create_repo("user/secret", private=True)
+    flags = ["--encoder", upload(clip, "user/clip"), "--revision", "draft", "--datastore_repo"]
+    assert ttllcap("publish", checkpoint, "user/secret", *flags, "user/captions")[0] == 0
+    store = hub.repositories["datasets/user/captions"]
+    assert store.private and not store.files("main")
+    assert json.loads(store.files("draft")["datastore.json"])["encoder"] == "user/clip"
+
+    HfApi().create_repo("user/mine", repo_type="dataset")
+    HfApi().upload_file(
+        path_or_fileobj=b"x", path_in_repo="data/train.parquet", repo_id="user/mine", repo_type="dataset"
+    )
+    refused(ttllcap("publish", datastore, "user/mine"), "would be lost")
+    refused(ttllcap("publish", checkpoint, "user/clip"), "would be lost")
+
+
+def test_no_pickle_on_the_hub_is_loaded(hub, ttllcap, train_flags, checkpoint, clip, gpt2, photos, tmp_path):
+    def pickled(folder):
+        copy = shutil.copytree(folder, tmp_path / folder.name)
+        torch.save(load((copy / "model.safetensors").read_bytes()), copy / "pytorch_model.bin")
+        (copy / "model.safetensors").unlink()
+        return copy
+
+    refused(
+        ttllcap("caption", photos, "--model", checkpoint, "--encoder", upload(pickled(clip), "user/clip")), "encoder"
+    )
+    with pytest.raises(OSError, match="safetensors"):
+        TTLLCapModel.from_pretrained(pickled(checkpoint))
+    refused(
+        ttllcap("train", *train_flags(tmp_path / "run", decoder=pickled(gpt2), save_trained_only=True)), "safetensors"
+    )
+
+
+def test_a_missing_store_is_not_looked_for_on_the_hub(hub, checkpoint, tmp_path, monkeypatch):
+    shutil.copytree(checkpoint, tmp_path / "run", ignore=shutil.ignore_patterns("datastore"))
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(TTLLCapError, match="not a datastore"):
+        load_captioner("run")
+    assert not hub.requests

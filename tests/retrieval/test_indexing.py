@@ -20,7 +20,7 @@ from ttllcap_hf.retrieval.building.caption_list import list_captions, read_table
 from ttllcap_hf.retrieval.building.choice import choose_factory
 from ttllcap_hf.retrieval.building.filling import balanced_centroids
 from ttllcap_hf.retrieval.building.vectors import Vectors, split
-from ttllcap_hf.retrieval.indexing import Plan, write_datastore
+from ttllcap_hf.retrieval.indexing import Plan, index_captions, write_datastore
 
 
 @pytest.fixture
@@ -156,6 +156,7 @@ def test_little_memory_gives_a_compressed_index(index, train, tmp_path):
 def test_what_cannot_be_built_is_refused(index, ttllcap, other_clip, captions, tmp_path):
     refused(index(world.CAPTIONS, "--index", "Nonsense"), "could not parse")
     refused(index(world.CAPTIONS, "--index", "IVF256,Flat"), "more lists than")
+    refused(index(world.CAPTIONS, "--index", "IVF0,Flat"), "no lists")
     refused(index(world.CAPTIONS, "--memory", "0.000001"), "raise --memory")
     refused(index(world.CAPTIONS, "--append"), "not a datastore")
     assert not list(tmp_path.glob("*store*"))
@@ -182,6 +183,7 @@ def test_a_damaged_store_is_refused_with_the_cause(index, tmp_path, factory):
         ("captions.arrow", others["captions.arrow"], "does not match its captions"),
         ("captions.arrow", files["captions.arrow"][:3000], "damaged"),
         ("datastore.json", b"[]", "damaged"),
+        ("datastore.json", b'{"format_version": 2}', "lacks 'encoder'"),
         ("datastore.json", newer, "format version 3"),
     ]:
         copy = shutil.copytree(tmp_path / "store", tmp_path / "copy")
@@ -189,3 +191,24 @@ def test_a_damaged_store_is_refused_with_the_cause(index, tmp_path, factory):
         with pytest.raises(TTLLCapError, match=cause):
             Datastore(copy)
         shutil.rmtree(copy)
+
+
+def test_a_growing_store_keeps_what_was_asked_of_it_until_told_otherwise(index, tmp_path):
+    index(world.CAPTIONS[:200], "--index", "IVF4,Flat", "--probes", "1")
+    index(world.CAPTIONS, "--append")
+    assert Datastore(tmp_path / "store").index.nprobe == 1
+    index(world.CAPTIONS, "--append", "--index", "IVF2,RaBitQfs")
+    assert Datastore(tmp_path / "store").info["index"]["factory"] == "IVF2,RaBitQfs"
+    refused(index(["new"], "--append", "--probes", "2"), "keeps its index")
+    refused(index(["new"], "--append"), "RaBitQfs")
+
+
+def test_a_file_that_appears_during_the_build_is_not_lost(encoder, tmp_path):
+    def captions():
+        (tmp_path / "store").mkdir()
+        (tmp_path / "store" / "notes.md").write_text("mine")
+        yield Caption("a red square", None)
+
+    with pytest.raises(TTLLCapError, match="more than a datastore"):
+        index_captions(captions(), encoder, tmp_path / "store", Plan())
+    assert contents(tmp_path / "store") == {"notes.md": b"mine"} and list(tmp_path.glob(".store.partial/shards/*.npy"))

@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import TTLLCapError, first_line
 from . import options
 
-_FOR_CHECKPOINTS = ("trained_only", "datastore_repo", "datastore", "encoder", "decoder", "scores")
+_FOR_CHECKPOINTS = ("trained_only", "datastore_repo", "datastore", "decoder", "scores")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,11 +17,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--private", action="store_true", default=None, help="Keep the repositories private.")
     parser.add_argument("--revision", help="The branch to commit to. It is made if it is new.")
     parser.add_argument("--license", help="For the card, such as apache-2.0.")
+    parser.add_argument("--encoder", help="The encoder's Hub id, if it was loaded from a folder.")
     group = parser.add_argument_group("for a checkpoint")
     group.add_argument("--trained_only", action="store_true", help="Leave out the frozen decoder, and name it.")
     group.add_argument("--datastore_repo", help="Publish the datastore there, and name it at that commit.")
     group.add_argument("--datastore", help="Replaces the checkpoint's datastore. One on the Hub is named, not copied.")
-    group.add_argument("--encoder", help="The encoder's Hub id, in place of a copy of its folder.")
     group.add_argument("--decoder", help="The decoder's Hub id, if it was trained from a folder.")
     group.add_argument(
         "--scores", nargs="+", type=Path, help="Files from `ttllcap evaluate --output`, each named after its data."
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
     if is_datastore:
         from ..retrieval.datastore import Datastore
 
-        print(Datastore(args.folder).push_to_hub(args.repo, **hub_options))
+        print(Datastore(args.folder).push_to_hub(args.repo, encoder=args.encoder, **hub_options))
     else:
         print(_publish_checkpoint(args, hub_options))
 
@@ -50,15 +50,16 @@ def run(args: argparse.Namespace) -> None:
 def _publish_checkpoint(args: argparse.Namespace, hub_options: dict[str, Any]) -> str:
     from ..pipeline_ttllcap import load_captioner
     from ..publishing.cards import measured
-    from ..trained_weights import TRAINED_FILE, rename_decoder
+    from ..trained_weights import check_decoder
 
     scores = {path.stem: measured(str(path), _read_json(path)) for path in args.scores or ()}
     captioner = load_captioner(args.folder.resolve(), encoder=args.encoder, datastore=args.datastore, device="cpu")
     if args.encoder or args.datastore:
         captioner.processor._loaded_encoder()  # Refuses parts that do not belong together.
     if args.decoder:
-        rename_decoder(captioner.model, args.decoder)
-    trained_only = args.trained_only or (args.folder / TRAINED_FILE).is_file()
+        check_decoder(captioner.model, args.decoder)
+        captioner.model.config.text_config.name_or_path = args.decoder
+    trained_only = args.trained_only or _read_json(args.folder / "config.json").get("trained_only", False)
     return captioner.push_to_hub(
         args.repo, trained_only=trained_only, datastore_repo=args.datastore_repo, scores=scores, **hub_options
     )

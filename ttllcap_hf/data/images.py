@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO
@@ -17,6 +17,7 @@ from .lines import missing_file
 # It turns a photo as it decodes it and clears the EXIF tag, so that nothing turns it again.
 register_heif_opener()
 
+OnError = Callable[[TTLLCapError], None] | None
 MAX_PIXELS = 250_000_000
 MAX_ASPECT_RATIO = 100
 # Pillow also knows fonts, data files and PostScript.
@@ -34,26 +35,29 @@ def has_photo_suffix(name: str) -> bool:
     return os.path.splitext(name)[1].lower() in _photo_suffixes()
 
 
-def find_images(paths: Sequence[str | Path]) -> Iterator[tuple[Path, str]]:
-    """Each photo with its name: as typed, or relative to its folder, which leads the name if `paths` are several."""
+def find_images(paths: Sequence[str | Path], on_error: OnError = None) -> Iterator[tuple[Path, str]]:
+    """Each photo with its name: as typed, or relative to its folder, which leads the name if `paths` are several.
+
+    With `on_error`, a subfolder that cannot be listed is reported to it and passed over.
+    """
     if isinstance(paths, str | Path):
         paths = [paths]
     for path in paths:
         if not os.path.exists(path):
             raise missing_file(path)
-        if os.path.isdir(path) and next(_walk(Path(path)), None) is None:
+        if os.path.isdir(path) and next(_walk(Path(path), lambda error: None), None) is None:
             raise TTLLCapError(f"{path} holds no images; name a folder of photos, such as JPEG or PNG files.")
-    return _named(paths)
+    return _named(paths, on_error)
 
 
-def _named(paths: Sequence[str | Path]) -> Iterator[tuple[Path, str]]:
+def _named(paths: Sequence[str | Path], on_error: OnError) -> Iterator[tuple[Path, str]]:
     seen = set()
     for typed in paths:
         root = Path(typed)
         if not root.is_dir():
             found: Iterator[tuple[Path, str]] = iter([(root, str(typed))])
         else:
-            files = _walk(root)
+            files = _walk(root, on_error)
             found = ((file, (file if len(paths) > 1 else file.relative_to(root)).as_posix()) for file in files)
         for file, name in found:
             if name not in seen:
@@ -61,18 +65,22 @@ def _named(paths: Sequence[str | Path]) -> Iterator[tuple[Path, str]]:
                 yield file, name
 
 
-def _walk(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
+def _walk(folder: Path, on_error: OnError, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
     real = folder.resolve()
     if real in ancestors:  # A link back up.
         return
     try:
         with os.scandir(folder) as listing:
-            entries = sorted((entry.name, entry.is_dir()) for entry in listing if not entry.name.startswith("."))
+            entries = sorted((entry.name, os.path.isdir(entry)) for entry in listing if not entry.name.startswith("."))
     except OSError as error:
-        raise TTLLCapError(f"{folder} can't be listed ({error.strerror}); check its permissions.") from None
+        fault = TTLLCapError(f"{folder} can't be listed ({error.strerror}); check its permissions.")
+        if on_error is None or not ancestors:
+            raise fault from None
+        on_error(fault)
+        return
     for name, is_folder in entries:
         if is_folder:
-            yield from _walk(folder / name, (*ancestors, real))
+            yield from _walk(folder / name, on_error, (*ancestors, real))
         elif has_photo_suffix(name):
             yield folder / name
 

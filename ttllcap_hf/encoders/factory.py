@@ -8,7 +8,7 @@ from ..errors import TTLLCapError
 from ..pretrained import loading, portable_name
 from .base import Encoder
 from .compact import COMPACT, assemble_compact
-from .transformers_encoder import TransformersEncoder, load_dual_encoder
+from .transformers_encoder import TransformersEncoder
 
 _OPEN_CLIP = "open_clip:"
 
@@ -22,8 +22,8 @@ def load_encoder(name: str | Path, device: torch.device) -> Encoder:
         if name.startswith(_OPEN_CLIP):
             return _load_open_clip(portable_name(name.removeprefix(_OPEN_CLIP))).to(device)
         if name == COMPACT and not Path(name, "config.json").is_file():
-            return TransformersEncoder(name, *assemble_compact()).to(device)
-        return TransformersEncoder(portable_name(name), *load_dual_encoder(name)).to(device)
+            return TransformersEncoder(name, assemble_compact()).to(device)
+        return TransformersEncoder(portable_name(name)).to(device)
 
 
 def _load_open_clip(source: str) -> Encoder:

@@ -11,10 +11,11 @@ from ..errors import TTLLCapError
 from .base import Encoder, Pixels
 
 
-def load_dual_encoder(name: str) -> tuple[Any, Any]:
-    """The model and its processor."""
+def _load_parts(name: str) -> tuple[Any, Any]:
+    # A stranger's checkpoint can name any repository, so only a folder on this computer may hold a pickle.
+    safetensors_only = None if Path(name).is_dir() else True
     model, info = AutoModel.from_pretrained(
-        name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+        name, dtype=torch.float32, use_safetensors=safetensors_only, trust_remote_code=False, output_loading_info=True
     )
     if not (hasattr(model, "get_text_features") and hasattr(model, "get_image_features")):
         raise TTLLCapError(f"{name} is a {type(model).__name__}, not an encoder of both images and text.")
@@ -24,7 +25,9 @@ def load_dual_encoder(name: str) -> tuple[Any, Any]:
 
 
 class TransformersEncoder(Encoder):
-    def __init__(self, name: str, model: Any, processor: Any) -> None:
+    def __init__(self, name: str, parts: tuple[Any, Any] | None = None) -> None:
+        """`parts` are a model and its processor, in place of those saved under `name`."""
+        model, processor = parts or _load_parts(name)
         self.name, self.model, self._processor = name, model.eval().requires_grad_(False), processor
         self._tokenizer, self._image_processor = processor.tokenizer, processor.image_processor
         config = self.model.config

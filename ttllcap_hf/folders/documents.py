@@ -15,7 +15,7 @@ from ..errors import TTLLCapError
 from ..files import refuse_existing, staged
 from .base import Format, Output, without_named
 from .journal import Journal
-from .photos import Captioned, Photo
+from .photos import Captioned, Photo, say
 
 
 class Stdout(Output):
@@ -63,7 +63,10 @@ class Document(Output):
         captions = ((photo, self.journal.caption(photo)) for photo in self._without_rows())
         if captioned := [(photo, caption) for photo, caption in captions if caption is not None]:
             self._write(captioned)
-        self.journal.remove()
+        if others := self.journal.count_beyond(self.format.photos):
+            say(f"{self.journal.path} is kept: it has captions of {others:,} photos that this run did not find.")
+        else:
+            self.journal.remove()
 
     def _is_continued(self) -> bool:
         return not self.overwrite and self.path.exists()

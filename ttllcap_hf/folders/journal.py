@@ -54,6 +54,9 @@ class Journal:
     def caption(self, photo: Photo) -> str | None:
         return self._captions.get(os.path.abspath(photo.path))
 
+    def count_beyond(self, photos: Sequence[Photo]) -> int:
+        return len(self._captions.keys() - {os.path.abspath(photo.path) for photo in photos})
+
     def add(self, captioned: Sequence[Captioned]) -> None:
         if self.path is None:
             names = (Path(f"{self.output}.partial{number or ''}") for number in count())

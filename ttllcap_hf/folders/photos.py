@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tqdm.auto import tqdm
@@ -20,8 +20,8 @@ Captioned = tuple[Photo, str]
 Outcome = tuple[list[Captioned], list[TTLLCapError]]  # Of a batch: its captions, and its unreadable photos.
 
 
-def find_photos(paths: Sequence[str]) -> list[Photo]:
-    return [Photo(os.fspath(path), _printable(name)) for path, name in find_images(paths)]
+def find_photos(paths: Sequence[str], on_error: Callable[[TTLLCapError], None]) -> list[Photo]:
+    return [Photo(os.fspath(path), _printable(name)) for path, name in find_images(paths, on_error)]
 
 
 def say(message: object) -> None:

@@ -31,11 +31,11 @@ class Run:
             raise
 
     def _plan(self) -> list[Photo]:
-        photos = find_photos(self.paths)
+        photos = find_photos(self.paths, self._skip_folder)
         pending = self.output.pending(photos)
-        self.total = len(photos)
+        self.total += len(photos)
         if done := self.total - len(pending) - self.output.skipped:
-            say(f"{done:,} of {self.total:,} images already have a caption, which is kept.")
+            say(f"{done:,} of {self.total:,} images already have a caption under their name, which is kept.")
         # A damaged photo stays pending for ever, and is not worth loading the model for.
         for position, photo in enumerate(pending):
             try:
@@ -44,6 +44,10 @@ class Run:
             except TTLLCapError as error:
                 self.output.skip(error)
         return []
+
+    def _skip_folder(self, error: TTLLCapError) -> None:
+        self.output.skip(error)
+        self.total += 1
 
     def _record(self, outcomes: Iterable[Outcome], count: int) -> None:
         with tqdm(desc="Captioning", total=count, unit="image", disable=not self.processes.is_main) as bar:

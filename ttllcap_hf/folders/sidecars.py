@@ -40,6 +40,8 @@ class Sidecars(Output):
         for photo, caption in captioned:
             sidecar = self.sidecars[photo]
             try:
+                if self.overwrite and os.path.islink(sidecar):  # What it points to is no sidecar of ours.
+                    os.unlink(sidecar)
                 if self.overwrite or not os.path.lexists(sidecar):  # One may have been typed since the run began.
                     write_text(Path(sidecar), " ".join(caption.split()) + "\n")
                 written.append((photo, caption))

@@ -35,7 +35,6 @@ def measured(name: str, scores: object) -> dict[str, float]:
 
 
 def model_card(
-    repo_id: str,
     model: TTLLCapModel,
     processor: TTLLCapProcessor | None,
     target: Target,
@@ -55,7 +54,7 @@ def model_card(
         license=target.license,
         tags=["ttllcap", "image-captioning", *(target.tags or ()), *(model.model_tags or ())],
         datasets=[hub_datastore.partition("@")[0]] if hub_datastore else None,
-        model_name=repo_id.rpartition("/")[2],
+        model_name=target.repo_id.rpartition("/")[2],
         eval_results=[
             EvalResult("image-to-text", re.sub(r"[^\w./-]+", "-", name), name, key, value, metric_name=METRICS[key])
             for name, values in results.items()
@@ -69,7 +68,7 @@ def model_card(
         ModelCard.from_template(
             metadata,
             str(shipped_folder("hub_cards") / "model.md"),
-            repo_id=repo_id,
+            repo_id=target.repo_id,
             revision=target.revision,
             encoder=as_text(
                 public_name(processor._encoder_name) if processor else settings.get("encoder", "not recorded")
@@ -86,7 +85,7 @@ def model_card(
     )
 
 
-def datastore_card(repo_id: str, store: Datastore, target: Target) -> str:
+def datastore_card(store: Datastore, encoder: str, target: Target) -> str:
     metadata = DatasetCardData(
         license=target.license,
         task_categories=["image-to-text"],
@@ -97,10 +96,10 @@ def datastore_card(repo_id: str, store: Datastore, target: Target) -> str:
         DatasetCard.from_template(
             metadata,
             str(shipped_folder("hub_cards") / "dataset.md"),
-            repo_id=repo_id,
+            repo_id=target.repo_id,
             revision=target.revision,
             captions=f"{len(store):,}",
-            encoder=as_text(public_name(store.info["encoder"])),
+            encoder=as_text(public_name(encoder)),
             index=as_text(store.describe_index()),
         )
     )

@@ -15,7 +15,7 @@ from ..modeling_ttllcap import TTLLCapModel
 from ..pretrained import is_local, public_name
 from ..processing_ttllcap import DATASTORE_FOLDER, ENCODER_FOLDER, TTLLCapProcessor
 from ..retrieval.layout import write_captions
-from ..trained_weights import TRAINED_FILE
+from ..trained_weights import TRAINED_FILE, check_decoder
 from .cards import model_card
 from .datastores import publish_datastore, stage_datastore
 from .scrubbing import scrub_configurations
@@ -35,37 +35,51 @@ def publish_checkpoint(
 ) -> str:
     """Returns the commit's URL. `scores` has what `ttllcap evaluate` gave, under the name of each data set."""
     target = Target(repo_id, **options)
-    store = processor._store if processor else None
-    store_target = None
     if datastore_repo:
-        if store is None:
+        if processor is None or processor._store is None:
             raise TTLLCapError("There is no datastore to publish here; drop datastore_repo.")
-        store_target = replace(target, repo_id=datastore_repo, revision=None, create_pr=False)
-    if model and trained_only and is_local(decoder := model.config.text_config.name_or_path):
-        raise TTLLCapError(
-            f"The trained weights alone would need the decoder in {decoder}, which others lack; publish the whole "
-            "model, or give the decoder's Hub id as --decoder."
-        )
+        replace(target, repo_id=datastore_repo)  # Checks the name.
+    if model and trained_only:
+        _check_decoder(model)
     with tempfile.TemporaryDirectory() as scratch:
         folder, outdated = Path(scratch), []
         entries = _stage_encoder(processor, folder) if processor else {}
-        repo_id, hub_datastore = target.open("model"), store.hub_id if store else None
-        if store is not None and store_target is not None:
-            commit = publish_datastore(store, store_target)
-            hub_datastore = f"{commit.repo_url.repo_id}@{commit.oid}"
+        target = target.open("model")
         if processor is not None:
-            if store is not None and hub_datastore is None:
-                write_captions(stage_datastore(store, folder / DATASTORE_FOLDER), folder / DATASTORE_FOLDER)
-                entries["datastore"] = DATASTORE_FOLDER
-            processor._write(folder, {"datastore": None, "hub_datastore": hub_datastore} | entries)
+            entries |= _place_datastore(processor, folder, target, datastore_repo)
+            processor._write(folder, entries)
             outdated += [f"{DATASTORE_FOLDER}/*", f"{ENCODER_FOLDER}/*"]
         card = None
         if model is not None:
             model.save_pretrained(folder, trained_only=trained_only, max_shard_size=max_shard_size)
             outdated += ["model*.safetensors", "model.safetensors.index.json", TRAINED_FILE]
-            card = model_card(repo_id, model, processor, target, hub_datastore, trained_only, scores or {})
+            card = model_card(model, processor, target, entries.get("hub_datastore"), trained_only, scores or {})
         scrub_configurations(folder)
-        return target.upload(repo_id, "model", folder, card, outdated).commit_url
+        return target.upload("model", folder, card, outdated).commit_url
+
+
+def _check_decoder(model: TTLLCapModel) -> None:
+    name = model.config.text_config.name_or_path
+    if not name or is_local(name):
+        raise TTLLCapError(
+            "The trained weights alone need a decoder that others can download; publish the whole model, or give the "
+            "decoder's Hub id as --decoder."
+        )
+    check_decoder(model, name)
+
+
+def _place_datastore(processor: TTLLCapProcessor, folder: Path, target: Target, repo_id: str | None) -> dict[str, Any]:
+    """The processor's entries for a store that is published apart, is on the Hub already, or goes into `folder`."""
+    store, encoder = processor._store, processor._encoder_name
+    if store is None:
+        return {}
+    if repo_id:  # As private as the model's repository is.
+        commit = publish_datastore(store, replace(target, repo_id=repo_id), encoder)
+        return {"datastore": None, "hub_datastore": f"{commit.repo_url.repo_id}@{commit.oid}"}
+    if store.hub_id:
+        return {"datastore": None, "hub_datastore": store.hub_id}
+    write_captions(stage_datastore(store, encoder, folder / DATASTORE_FOLDER), folder / DATASTORE_FOLDER)
+    return {"datastore": DATASTORE_FOLDER}
 
 
 def _stage_encoder(processor: TTLLCapProcessor, folder: Path) -> dict[str, Any]:

@@ -10,8 +10,6 @@ import pyarrow.compute as pc
 
 from ..pretrained import is_local
 
-_ABSOLUTE_PATH = r"(^|\t)([/\\~]|[A-Za-z]:[/\\]|file:)"
-
 
 def scrub_configurations(folder: Path) -> None:
     """transformers notes in them where a model or a tokenizer was loaded from."""
@@ -35,7 +33,7 @@ def scrub_groups(table: pa.Table) -> pa.Table:
     """A caption's group may be its photo's path, of which a hash groups as well."""
     chunks = []
     for groups in table["group"].chunks:
-        is_path = pc.match_substring_regex(groups, _ABSOLUTE_PATH).fill_null(False)
+        is_path = pc.match_substring_regex(groups, r"[/\\]").fill_null(False)
         hashes = [hashlib.sha256(path.encode()).hexdigest()[:16] for path in groups.filter(is_path).to_pylist()]
         chunks.append(pc.replace_with_mask(groups, is_path, pa.array(hashes, groups.type)) if hashes else groups)
     return table.set_column(table.column_names.index("group"), "group", pa.chunked_array(chunks))

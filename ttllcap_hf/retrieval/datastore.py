@@ -39,7 +39,7 @@ class Datastore:
     def __init__(self, directory: str | Path, **hub_options: Any) -> None:
         self.directory = surviving(Path(directory).resolve())
         self.hub_id: str | None = None  # With the commit, if it came from the Hub.
-        if not self.directory.exists() and is_hub_id(directory):
+        if isinstance(directory, str) and not self.directory.exists() and is_hub_id(directory):
             repo_id, _, revision = str(directory).partition("@")
             options: dict[str, Any] = hub_options | ({"revision": revision} if revision else {})
             with loading("datastore", directory):
@@ -49,7 +49,7 @@ class Datastore:
         if not (self.directory / INFO_FILE).is_file():
             raise TTLLCapError(f"{directory} is not a datastore; build one with `ttllcap index`.")
         try:
-            fault = self._open()
+            fault = self._open(hub_options.get("cache_dir"))
         except (OSError, RuntimeError, KeyError, TypeError, json.JSONDecodeError, UnicodeError) as error:
             fault = f"is damaged ({faiss_reason(error)})"
         except (pa.ArrowException, DatasetGenerationError) as error:
@@ -60,12 +60,15 @@ class Datastore:
         nothing = np.empty((0, self.index.d), np.float32)
         with redirect_stderr(io.StringIO()):  # It would draw a progress bar of nothing.
             self.dataset.add_faiss_index_from_external_arrays(nothing, INDEX_NAME, custom_index=self.index)
+        self._device = torch.device("cpu")
         self._device_search: DeviceSearch | None = None
 
-    def _open(self) -> str | None:
+    def _open(self, cache_dir: str | Path | None) -> str | None:
         """Reads the three files, and says what is wrong between them."""
         self.info = json.loads((self.directory / INFO_FILE).read_bytes())
         check_version(f"The datastore {self.directory}", self.info["format_version"], DATASTORE_VERSION)
+        if absent := sorted({"encoder", "encoder_fingerprint", "index"} - self.info.keys()):
+            return f"is damaged: its {INFO_FILE} lacks '{absent[0]}'"
         index_file, expected = self.directory / INDEX_FILE, self.info.get("checks")  # Version 1 has no checks.
         try:
             self.index = layout.read_index(index_file)
@@ -75,7 +78,9 @@ class Datastore:
                 return f"is damaged: its index is truncated, to {size:,} of {expected['index_bytes']:,} bytes"
             return f"is damaged: its index is truncated or unreadable ({faiss_reason(error)})"
         if (self.directory / PARQUET_FILE).is_file():
-            self.dataset = Dataset.from_parquet(str(self.directory / PARQUET_FILE))
+            self.dataset = Dataset.from_parquet(
+                str(self.directory / PARQUET_FILE), cache_dir=cache_dir and str(cache_dir)
+            )
         else:
             self.dataset = Dataset.from_file(str(self.directory / CAPTIONS_FILE))
         if self.index.ntotal != len(self):
@@ -120,7 +125,8 @@ class Datastore:
             )
 
     def to(self, device: torch.device) -> "Datastore":
-        self._device_search = device_search(self.index, device)
+        if device != self._device:
+            self._device, self._device_search = device, device_search(self.index, device)
         return self
 
     def search(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -159,9 +165,9 @@ class Datastore:
             layout.write_captions(self.table, draft)
             layout.write_info(self.info, draft)
 
-    def push_to_hub(self, repo_id: str, **options: Any) -> str:
+    def push_to_hub(self, repo_id: str, *, encoder: str | None = None, **options: Any) -> str:
         """Publishes it as a dataset repository, and returns the commit's URL. docs/publishing.md has the options."""
         from ..publishing.datastores import publish_datastore
         from ..publishing.uploading import Target
 
-        return publish_datastore(self, Target(repo_id, **options)).commit_url
+        return publish_datastore(self, Target(repo_id, **options), encoder).commit_url

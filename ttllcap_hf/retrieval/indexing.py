@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,17 @@ from ..data.captions import Caption
 from ..encoders.base import Encoder, unit
 from ..errors import TTLLCapError
 from ..formats import DATASTORE_VERSION
-from ..processes import Processes
+from ..processes import ALONE, Processes
 from . import layout
 from .building import choice
 from .building.caption_list import CaptionList, list_captions, read_table
+from .building.caption_list import captions_digest as captions_digest
 from .building.filling import fill
 from .building.recall import Survey, tune
 from .building.shards import encode_shards
 from .building.vectors import Part, Vectors, count_rows, file_parts, split
 from .building.workspace import Workspace
+from .building.workspace import check_destination as check_destination
 from .datastore import Datastore
 
 
@@ -35,9 +37,13 @@ class Plan:
     keep_duplicates: bool = False
     append: bool = False
 
+    @property
+    def wishes(self) -> dict[str, Any]:
+        """What was asked of the index, which the store keeps for when it grows."""
+        return {name: value for name in ("index", "probes", "gigabytes") if (value := getattr(self, name))}
+
 
 AS_THE_PAPER = Plan(choice.PAPER, keep_duplicates=True)
-_ALONE = Processes()
 
 
 def build_datastore(captions: Sequence[Caption], encoder: Encoder, directory: Path) -> Datastore:
@@ -49,7 +55,7 @@ def write_datastore(
     captions: Sequence[Caption], raw_vectors: np.ndarray, encoder: Encoder, directory: Path, plan: Plan = AS_THE_PAPER
 ) -> Datastore:
     """From vectors in memory."""
-    build = _Build(encoder, Workspace(directory), plan, None)
+    build = _Build(encoder, Workspace(directory), plan)
     with build.workspace.tidied():
         build.workspace.claim()
         listed = list_captions(captions, build.workspace.captions, plan.keep_duplicates)
@@ -58,11 +64,10 @@ def write_datastore(
 
 
 def index_captions(
-    captions: Iterable[Caption], encoder: Encoder, directory: Path, plan: Plan, processes: Processes = _ALONE
+    captions: Iterable[Caption], encoder: Encoder, directory: Path, plan: Plan, processes: Processes = ALONE
 ) -> int:
     """Returns how many duplicates were left out. All processes encode, and the main one does the rest."""
-    base = Datastore(directory) if plan.append else None
-    build = _Build(encoder, Workspace(directory), plan, base)
+    build = _Build(encoder, Workspace(directory), plan)
     with build.workspace.tidied():
         listed = processes.from_main(lambda: build.begin(captions))
         if plan.vector_files:
@@ -79,25 +84,19 @@ class _Build:
     encoder: Encoder
     workspace: Workspace
     plan: Plan
-    base: Datastore | None  # The store that is added to.
+    base: Datastore | None = None  # The store that is added to.
 
     @property
     def dimension(self) -> int:
         return len(self.encoder.fingerprint)
 
-    @property
-    def wish(self) -> str:
-        return self.plan.index or (self.base.info["index"].get("wish") if self.base else None) or choice.AUTO
-
     def begin(self, captions: Iterable[Caption]) -> CaptionList:
         """Lists the captions, and fails for all that can be known before they are encoded."""
-        plan, base = self.plan, self.base
-        if base is not None:
-            base.check_encoder(self.encoder)
-            if base.is_compressed and (plan.index or plan.probes):
-                raise TTLLCapError("A compressed store keeps its index when it grows; drop --index and --probes.")
-        given = sum(count_rows(path, self.dimension) for path in plan.vector_files)
+        given = sum(count_rows(path, self.dimension) for path in self.plan.vector_files)
         self.workspace.claim()
+        if self.plan.append:
+            self._take_up(Datastore(self.workspace.destination))
+        plan, base = self.plan, self.base
         listed = list_captions(captions, self.workspace.captions, plan.keep_duplicates, base.table if base else None)
         if plan.vector_files and given != len(listed.kept):
             raise TTLLCapError(
@@ -108,11 +107,19 @@ class _Build:
             self._empty_index(int(listed.kept.sum()) + len(base or ()))
         return listed
 
+    def _take_up(self, base: Datastore) -> None:
+        base.check_encoder(self.encoder)
+        if base.is_compressed and self.plan.wishes:
+            raise TTLLCapError("A compressed store keeps its index when it grows; drop --index, --probes and --memory.")
+        if isinstance(layout.inverted_lists(base.index), faiss.IndexIVFRaBitQFastScan):
+            raise TTLLCapError("FAISS spoils the vectors that are added to a saved RaBitQfs index; build it again.")
+        self.base, self.plan = base, replace(self.plan, **base.info["index"].get("wishes", {}) | self.plan.wishes)
+
     def finish(self, listed: CaptionList, parts: list[Part]) -> None:
         base, added = self.base, read_table(self.workspace.captions)
-        if base is not None and not len(added):
+        if base is not None and not len(added) and self.plan.wishes == base.info["index"].get("wishes", {}):
             return
-        if self.plan.vector_files:
+        if self.plan.vector_files and len(added):
             self._compare_with_encoder(added, Vectors(parts))
         if base is not None and base.is_compressed:
             index, lengths, settings = self._extend(base, Vectors(parts))
@@ -138,18 +145,19 @@ class _Build:
             layout.write_info(info, draft)
 
     def _empty_index(self, count: int) -> tuple[Any, str]:
-        factory = choice.choose_factory(self.wish, count, self.dimension, self.plan.gigabytes)
+        factory = choice.choose_factory(self.plan.index or choice.AUTO, count, self.dimension, self.plan.gigabytes)
         return choice.empty_index(factory, count, self.dimension), factory
 
     def _build(self, vectors: Vectors) -> tuple[Any, np.ndarray, dict[str, Any]]:
         index, factory = self._empty_index(len(vectors))
         survey = Survey.of(vectors)
         try:
-            fill(index, vectors, self.encoder.device, balanced=self.wish == choice.AUTO)
+            fill(index, vectors, self.encoder.device, balanced=self.plan.index in (None, choice.AUTO))
             measured = tune(index, survey, self.plan.probes)
         except RuntimeError as error:
             raise choice.unusable(factory, error) from error
-        return index, survey.lengths, {"factory": factory, "wish": self.wish, **measured, "measured_at": len(vectors)}
+        settings = {"factory": factory, "wishes": self.plan.wishes, **measured, "measured_at": len(vectors)}
+        return index, survey.lengths, settings
 
     def _extend(self, base: Datastore, vectors: Vectors) -> tuple[Any, np.ndarray, dict[str, Any]]:
         """The exact vectors are gone, so the index keeps its clusters, and the recall is not measured again."""

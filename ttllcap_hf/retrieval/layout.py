@@ -43,14 +43,19 @@ def checks(table: pa.Table, index_file: Path) -> dict[str, Any]:
     }
 
 
+def inverted_lists(index: Any) -> Any:
+    """The IVF index that `index` is or wraps, as its own class, or None."""
+    lists = faiss.try_extract_index_ivf(index)
+    return None if lists is None else faiss.downcast_index(lists)
+
+
 def read_index(path: Path, mapped: bool = True) -> Any:
     index = faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC if mapped else 0)
     # FAISS reads a fast-scan index without this link, and then crashes when asked for a vector.
-    lists: Any = faiss.downcast_index(faiss.try_extract_index_ivf(index))
-    if isinstance(lists, faiss.IndexIVFPQFastScan):
-        lists.fine_quantizer = lists.pq
-    elif isinstance(lists, faiss.IndexIVFAdditiveQuantizerFastScan):
-        lists.fine_quantizer = lists.aq
+    lists = inverted_lists(index)
+    for kind, quantizer in ((faiss.IndexIVFPQFastScan, "pq"), (faiss.IndexIVFAdditiveQuantizerFastScan, "aq")):
+        if issubclass(type(lists), kind):
+            lists.fine_quantizer = getattr(lists, quantizer)
     return index
 
 

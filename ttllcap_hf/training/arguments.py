@@ -58,6 +58,7 @@ class TTLLCapTrainingArguments(TrainingArguments):
     per_device_train_batch_size: int = setting(64, "Prompts per step and device.")
     per_device_eval_batch_size: int = setting(64, "Images per batch and device in validation.")
     num_train_epochs: float = setting(10.0, "Passes over the captions.")
+    hub_strategy: str = setting("end", "When push_to_hub publishes, which is only at the end.")
 
     def __post_init__(self) -> None:
         batch_sizes = ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps")
@@ -101,7 +102,7 @@ class TTLLCapTrainingArguments(TrainingArguments):
 def context_defaults(given: dict[str, Any], gpu_dtype: torch.dtype | None) -> dict[str, Any]:
     """Defaults that depend on the other settings and on the machine. `gpu_dtype` is None without a GPU."""
     defaults: dict[str, Any] = {"save_strategy": "epoch", "save_total_limit": 2, "logging_steps": 50}
-    defaults |= {"hub_strategy": "end", "ddp_find_unused_parameters": False}
+    defaults["ddp_find_unused_parameters"] = False
     if "eval_steps" in given or "save_steps" in given:
         steps = given.get("eval_steps", given.get("save_steps"))
         defaults |= {"save_strategy": "steps", "save_steps": steps, "eval_steps": steps}

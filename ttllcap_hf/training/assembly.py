@@ -33,7 +33,10 @@ def load_decoder(args: TTLLCapTrainingArguments) -> tuple[Any, Any]:
         for name, value in list(vars(config).items()):
             if name.endswith(("pdrop", "dropout")) and isinstance(value, float) and not args.decoder_dropout:
                 setattr(config, name, 0.0)
-        decoder = AutoModelForCausalLM.from_pretrained(args.decoder, config=config, dtype=torch.float32)
+        # Trained weights alone load on safetensors only, which must show now and not after training.
+        decoder = AutoModelForCausalLM.from_pretrained(
+            args.decoder, config=config, dtype=torch.float32, use_safetensors=args.save_trained_only or None
+        )
         tokenizer = AutoTokenizer.from_pretrained(args.decoder, padding_side="left", trust_remote_code=False)
     if tokenizer.eos_token is None:
         raise TTLLCapError(f"The decoder {args.decoder} has no end token, so it could not end a caption.")

@@ -11,7 +11,7 @@ import torch
 
 from ..data.captions import Caption
 from ..encoders.base import Encoder
-from ..processes import Processes
+from ..processes import ALONE, Processes
 from ..retrieval.building.shards import SHARD_ROWS, encode_shards
 from ..retrieval.datastore import Datastore
 
@@ -56,7 +56,7 @@ class TrainingRows(torch.utils.data.Dataset):
 
 
 def caption_vectors(
-    captions: Sequence[Caption], encoder: Encoder, store: Datastore | None, cache: Path, processes: Processes
+    captions: Sequence[Caption], encoder: Encoder, store: Datastore | None, cache: Path, processes: Processes = ALONE
 ) -> np.ndarray:
     """Raw vectors. Those that the datastore holds exactly come from it; the rest are encoded once, into `cache`."""
     texts = [caption.text for caption in captions]

@@ -10,7 +10,7 @@ from ..encoders.base import Encoder
 from ..errors import TTLLCapError
 from ..files import refuse_unwritable, staged_files, write_text
 from ..modeling_ttllcap import TTLLCapModel
-from ..processes import Processes
+from ..processes import ALONE, Processes
 from ..processing_ttllcap import DATASTORE_FOLDER, TTLLCapProcessor
 from ..retrieval.building.caption_list import captions_digest
 from ..retrieval.datastore import Datastore
@@ -55,25 +55,28 @@ def _last_whole_checkpoint(directory: Path) -> Path | None:
     return steps[max(steps)] if steps else None
 
 
-def own_datastore(output_dir: Path, captions: Sequence[Caption], encoder: Encoder, processes: Processes) -> Datastore:
+def own_datastore(
+    output_dir: Path, captions: Sequence[Caption], encoder: Encoder, processes: Processes = ALONE
+) -> Path:
     """The datastore of the training captions, built unless an interrupted run already did."""
     directory = output_dir.resolve() / DATASTORE_FOLDER
     if not processes.from_main(directory.exists):
         index_captions(captions, encoder, directory, AS_THE_PAPER, processes)
-    store = Datastore(directory)
-    if store.info["captions_sha256"] != captions_digest(captions):
+    if Datastore(directory).info["captions_sha256"] != captions_digest(captions):
         raise TTLLCapError(f"{directory} holds other captions than train_data; choose another output_dir.")
-    return store
+    return directory
 
 
-def check_room_for(store: Datastore, output_dir: Path) -> None:
-    """The finished checkpoint gets a copy of `store`, which must not replace another."""
+def check_room_for(datastore: Path, output_dir: Path) -> None:
+    """The finished checkpoint gets a copy of `datastore`, which must not replace another."""
     place = output_dir / DATASTORE_FOLDER
-    if place.exists() and Datastore(place).info != store.info:
-        raise TTLLCapError(f"{place} is another datastore than {store.directory}; choose another output_dir.")
+    if place.exists() and Datastore(place).info != Datastore(datastore).info:
+        raise TTLLCapError(f"{place} is another datastore than {datastore}; choose another output_dir.")
 
 
-def save_checkpoint(model: TTLLCapModel, processor: TTLLCapProcessor, directory: Path, trained_only: bool) -> None:
+def save_checkpoint(
+    model: TTLLCapModel, processor: TTLLCapProcessor, directory: Path, trained_only: bool = False
+) -> None:
     """A datastore from the Hub is named, and any other is copied."""
     write_text(directory / _UNFINISHED, "")
     processor.save_pretrained(directory, copy_datastore=not (processor._store and processor._store.hub_id))

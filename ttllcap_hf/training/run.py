@@ -40,7 +40,7 @@ def train(args: TTLLCapTrainingArguments, settings: Settings) -> None:
         examples = read_examples(args.validation_data, split="val", images=args.images)[: args.validation_size]
     datastore = Datastore(args.datastore) if args.datastore else None
     if datastore is not None:
-        outputs.check_room_for(datastore, output_dir)
+        outputs.check_room_for(datastore.directory, output_dir)
     processes = join_processes(None)
     if args.push_to_hub:
         processes.from_main(lambda: hub.open_repository(args))
@@ -53,7 +53,7 @@ def train(args: TTLLCapTrainingArguments, settings: Settings) -> None:
 
     retrieves = settings.needs_datastore or args.training_settings(settings).needs_datastore
     if datastore is None and (retrieves or args.calibration_images):
-        datastore = outputs.own_datastore(output_dir, captions, encoder, processes)
+        datastore = Datastore(outputs.own_datastore(output_dir, captions, encoder, processes))
     processor = assembly.build_processor(args, settings, model, tokenizer, encoder, anchors, datastore)
 
     trainer = None

@@ -11,6 +11,7 @@ from transformers import Trainer, TrainerCallback
 from ..captioning import caption_vectors
 from ..evaluation.scores import score_captions
 from ..processing_ttllcap import TTLLCapProcessor
+from ..settings import require
 from .corpus import TrainingRows
 from .hub import publish_run
 from .recipe import save_recipe
@@ -52,8 +53,11 @@ class TTLLCapTrainer(Trainer):
             save_recipe(directory, self.args, self.processor.settings)
         super().save_model(output_dir, *args, **kwargs)
 
-    def push_to_hub(self, commit_message: str | None = "End of training", **options: Any) -> str | None:
+    def push_to_hub(
+        self, commit_message: str | None = "End of training", blocking: bool = True, **options: Any
+    ) -> str | None:
         """Publishes the model and its processor as `ttllcap publish` does, and none of the run's other files."""
+        require(blocking, "blocking", blocking, "true")
         if not self.is_world_process_zero():
             return None
         return publish_run(self.args, self.model, self.processor, commit_message=commit_message, **options)

@@ -48,6 +48,8 @@ def empty_index(factory: str, count: int, dimension: int) -> Any:
     except RuntimeError as error:
         raise unusable(factory, error) from error
     if (lists := faiss.try_extract_index_ivf(index)) is not None:
+        if lists.nlist < 1:
+            raise TTLLCapError(f"The index {factory} has no lists; use --index auto.")
         if lists.nlist > count:
             raise TTLLCapError(f"The index {factory} has more lists than the {count:,} captions; use --index auto.")
         if (needed := count * (lists.code_size + _ROW_BYTES) / 1e9) > machine_gigabytes():

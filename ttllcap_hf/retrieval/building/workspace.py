@@ -64,6 +64,7 @@ class Workspace:
         shutil.rmtree(self.draft, ignore_errors=True)
         self.draft.mkdir()
         yield self.draft
+        check_destination(self.destination, overwrite=True)  # Hours may have passed since the first look.
         shutil.copyfile(self.draft / INFO_FILE, self._receipt)
         replace(self.draft, self.destination)
 
