@@ -13,6 +13,7 @@ projection: 64
 k: 4
 num_beams: 10
 consensus: 128
+consensus_share: 0.02
 guidance: 150
 
 learning_rate: 3.0e-4

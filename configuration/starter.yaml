@@ -15,6 +15,7 @@ retrieval_noise: 0.18
 k: 4
 num_beams: 10
 consensus: 128
+consensus_share: 0.02
 guidance: 150
 
 learning_rate: 3.0e-4

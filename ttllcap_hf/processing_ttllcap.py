@@ -136,6 +136,8 @@ class TTLLCapProcessor(ProcessorMixin):
             raise TTLLCapError(
                 f"Vectors must have the shape (images, {self._store.index.d}), not {image_vectors.shape}."
             )
+        if self._store is not None:
+            settings = settings.for_store(len(self._store))
         queries = self._anchors.calibrate(image_vectors)
         writer = PromptWriter(self.tokenizer, settings, self.max_prompt_tokens if room is None else room)
         conditioning = condition(queries, writer, self._store, self._anchors)

@@ -54,6 +54,9 @@ class Settings:
     consensus: int = setting(0, "Choose the candidate that agrees most with this many nearest captions; 0 for off.")
     guidance: float = setting(0.0, "How strongly the search favours the n-grams of those captions; 0 for off.")
     similarity_weight: float = setting(0.0, "Weight of the encoder's image-text similarity in the choice.")
+    consensus_share: float = setting(
+        1.0, "The consensus takes at most this share of the store, and one caption or more."
+    )
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -66,6 +69,7 @@ class Settings:
                 require(isinstance(value, int) and value >= 0, name, value, "a whole number, 0 or more")
         for name in ("k", "projection", "consensus"):
             require(getattr(self, name) <= MAX_NEIGHBOURS, name, getattr(self, name), f"at most {MAX_NEIGHBOURS}")
+        require(0 < self.consensus_share <= 1, "consensus_share", self.consensus_share, "above 0 and at most 1")
         require(self.order in ORDERS, "order", self.order, "descending, ascending or random")
         require(bool(self.prompt_ending.strip()), "prompt_ending", self.prompt_ending, "some text")
         require(
@@ -88,6 +92,10 @@ class Settings:
     @property
     def chooses(self) -> bool:
         return bool(self.consensus or self.similarity_weight)
+
+    def for_store(self, size: int) -> "Settings":
+        """In a small store, most of the nearest captions are about other things, and would outvote the rest."""
+        return replace(self, consensus=min(self.consensus, math.ceil(self.consensus_share * size)))
 
     def updated(self, **changes: Any) -> "Settings":
         """A copy with the changes that are not None."""

@@ -50,6 +50,12 @@ def test_it_takes_another_encoder_and_other_captions(starter, ttllcap, other_cli
     assert retrieved(load_captioner(datastore=tmp_path / "store")) == texts  # With the store's own encoder.
 
 
+def test_in_a_small_store_the_nearest_caption_is_not_outvoted(starter, photos, tmp_path):
+    (tmp_path / "own.txt").write_text("\n".join(["a red square at night .", *world.describe("blue", "pillar")[:2]]))
+    captioner = load_captioner(datastore=tmp_path / "own.txt")
+    assert captioner(str(photos / "red_square.png"))[0]["generated_text"] == "a red square at night ."
+
+
 def test_a_damaged_cache_is_built_again(starter):
     directory = load_captioner().processor._store.directory
     (directory / "index.faiss").unlink()
