@@ -1,9 +1,6 @@
 """Everything frozen that turns an image into the model's inputs: encoder, datastore, prompt and tokenizer."""
 
 import copy
-import json
-import os
-import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
@@ -12,8 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from huggingface_hub import snapshot_download
-from transformers import AutoProcessor, AutoTokenizer, BatchFeature, ProcessorMixin
+from transformers import AutoProcessor, BatchFeature, ProcessorMixin
 
 from .configuration_ttllcap import TTLLCapConfig
 from .devices import choose_device
@@ -21,21 +17,20 @@ from .encoders.base import Encoder
 from .encoders.factory import load_encoder
 from .encoders.image_stream import ImageSource, stream_vectors
 from .errors import TTLLCapError
-from .files import staged, staged_files
-from .formats import CHECKPOINT_VERSION, check_version
-from .pretrained import HUB_OPTIONS, loading
+from .formats import CHECKPOINT_VERSION
+from .pretrained import loading
+from .processor_files import load_processor, save_processor
 from .retrieval.agreement import Agreement
-from .retrieval.anchors import ANCHORS_FILE, Anchors
+from .retrieval.anchors import Anchors
 from .retrieval.conditioning import Conditioning, condition
 from .retrieval.datastore import Datastore
 from .retrieval.grams import Rarity
 from .retrieval.guidance import Guide
 from .retrieval.prompts import PromptWriter, tokenize_text
 from .retrieval.ranking import Ranker
-from .settings import DEFAULT_ENCODER, SETTING_NAMES, Settings
-from .shim import PROCESSOR_AUTO_MAP, write_shim
+from .settings import DEFAULT_ENCODER, Settings
+from .shim import PROCESSOR_AUTO_MAP
 
-CONFIG_FILE, DATASTORE_FOLDER, ENCODER_FOLDER = "processor_config.json", "datastore", "encoder"
 _RARITY_SAMPLE = 25_000  # Captions enough to tell common n-grams from rare ones.
 
 
@@ -190,35 +185,7 @@ class TTLLCapProcessor(ProcessorMixin):
 
     def save_pretrained(self, save_directory: str | Path, *, copy_datastore: bool = True) -> None:
         """Without `copy_datastore`, the checkpoint refers to the datastore by its Hub id or a relative path."""
-        directory, store = Path(save_directory).resolve(), self._store
-        entries: dict[str, Any] = {}
-        if store is not None and store.hub_id and not copy_datastore:
-            entries = {"datastore": None, "hub_datastore": store.hub_id}
-        elif store is not None:
-            place = directory / DATASTORE_FOLDER if copy_datastore else store.directory
-            if place != store.directory:
-                store.copy_to(place)
-            entries = {"datastore": Path(os.path.relpath(place, directory)).as_posix()}
-        if self._holds_encoder:
-            self._copy_encoder(directory)
-            entries |= {"encoder": ENCODER_FOLDER, "holds_encoder": True}
-        self._write(directory, entries)
-
-    def _copy_encoder(self, directory: Path) -> None:
-        place = directory / ENCODER_FOLDER
-        if place.exists() and not (directory / CONFIG_FILE).exists():
-            raise TTLLCapError(f"{place} is in the way of the checkpoint's encoder; save to another folder.")
-        if place != Path(self._encoder_name):
-            with staged(place) as draft:
-                shutil.copytree(self._encoder_name, draft)
-
-    def _write(self, directory: Path, entries: dict[str, Any]) -> None:
-        with staged_files(directory, last=CONFIG_FILE) as draft:
-            write_shim(draft)
-            self.tokenizer.save_pretrained(draft)
-            self._anchors.save(draft / ANCHORS_FILE)
-            text = json.dumps(self.to_dict() | entries, indent=2, ensure_ascii=False)
-            (draft / CONFIG_FILE).write_text(text + "\n", encoding="utf-8")
+        save_processor(self, Path(save_directory).resolve(), copy_datastore)
 
     def push_to_hub(self, repo_id: str, **options: Any) -> str:
         """Publishes it with its datastore, and returns the commit's URL. The model must be pushed there too."""
@@ -235,35 +202,8 @@ class TTLLCapProcessor(ProcessorMixin):
         **kwargs: Any,
     ) -> "TTLLCapProcessor":
         """`encoder`, `datastore` and any setting replace the saved ones. `datastore=False` leaves it without one."""
-        options = {key: kwargs[key] for key in HUB_OPTIONS if key in kwargs}
         with loading("model", name):
-            directory = Path(name)
-            if not directory.is_dir():
-                replaced = {f"{DATASTORE_FOLDER}/*": datastore, f"{ENCODER_FOLDER}/*": encoder}
-                skipped = ["model*.safetensors", "checkpoint-*", "*.bin"]
-                skipped += [pattern for pattern, part in replaced.items() if part is not None]
-                directory = Path(snapshot_download(str(name), ignore_patterns=skipped, **options))
-            directory /= kwargs.get("subfolder") or ""
-            saved = json.loads((directory / CONFIG_FILE).read_bytes())
-            check_version(f"The checkpoint {name}", saved.get("format_version"), CHECKPOINT_VERSION)
-            if datastore is None:
-                datastore = saved.get("hub_datastore") or (saved["datastore"] and directory / saved["datastore"])
-            if isinstance(datastore, str | Path):
-                datastore = Datastore(datastore, **{key: options[key] for key in options.keys() - {"revision"}})
-            held = None if encoder or not saved.get("holds_encoder") else directory.resolve() / ENCODER_FOLDER
-            if held and not any(held.glob("model*.safetensors")):
-                raise TTLLCapError(f"The checkpoint {name} lacks its encoder's model.safetensors.")
-            processor = cls(
-                AutoTokenizer.from_pretrained(directory, trust_remote_code=False),
-                encoder or held or saved["encoder"],
-                datastore or None,
-                saved["max_prompt_tokens"],
-                **saved["settings"] | {key: kwargs[key] for key in SETTING_NAMES if kwargs.get(key) is not None},
-            )
-            processor._holds_encoder = held is not None
-            processor._anchors = Anchors.load(directory / ANCHORS_FILE)
-            processor._required_fingerprint = saved["encoder_fingerprint"]
-        return processor
+            return load_processor(cls, name, encoder, datastore, kwargs)
 
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = None) -> None:

@@ -73,9 +73,8 @@ def load_trained(kind: Any, name: str | Path, config: Any, options: dict[str, An
     decoder = _load_decoder(source, config.text_config, sample, **shared)
     config.text_config = decoder.config
     model = kind(config, decoder)
-    if {key: value.shape for key, value in saved.items()} != {
-        key: value.shape for key, value in _trained(model).items()
-    }:
+    shapes = {key: value.shape for key, value in _trained(model).items()}
+    if {key: value.shape for key, value in saved.items()} != shapes:
         raise TTLLCapError(f"{name} is not a whole TTLLCap checkpoint: its trained weights do not fit its config.json.")
     model.load_state_dict(saved, strict=False)
     model.generation_config = generation_config

@@ -138,8 +138,8 @@ def test_precomputed_vectors_give_the_same_store(index, encoder, tmp_path):
 @pytest.mark.parametrize("flags", [[], ["--index", "IVF2,Flat"], ["--index", "IVF2,SQ8"]])
 def test_appending_adds_only_what_is_new(index, encoder, tmp_path, flags):
     assert index(world.CAPTIONS[::2], *flags)[0] == 0
-    for _ in range(2):
-        assert index(world.CAPTIONS, "--append")[0] == 0
+    for repeated in ([], flags):
+        assert index(world.CAPTIONS, "--append", *repeated)[0] == 0
     store, expected = Datastore(tmp_path / "store"), world.CAPTIONS[::2] + world.CAPTIONS[1::2]
     assert store.dataset["caption"] == expected and store.is_compressed == ("IVF2,SQ8" in flags)
     assert (store.vectors(np.arange(240)) * unit(encoder.encode_texts(expected))).sum(1).min() > 0.99

@@ -13,7 +13,8 @@ from ..encoders.transformers_encoder import TransformersEncoder
 from ..errors import TTLLCapError
 from ..modeling_ttllcap import TTLLCapModel
 from ..pretrained import is_local, public_name
-from ..processing_ttllcap import DATASTORE_FOLDER, ENCODER_FOLDER, TTLLCapProcessor
+from ..processing_ttllcap import TTLLCapProcessor
+from ..processor_files import DATASTORE_FOLDER, ENCODER_FOLDER, write_processor
 from ..retrieval.layout import write_captions
 from ..trained_weights import TRAINED_FILE, check_decoder
 from .cards import model_card
@@ -47,7 +48,7 @@ def publish_checkpoint(
         target = target.open("model")
         if processor is not None:
             entries |= _place_datastore(processor, folder, target, datastore_repo)
-            processor._write(folder, entries)
+            write_processor(processor, folder, entries)
             outdated += [f"{DATASTORE_FOLDER}/*", f"{ENCODER_FOLDER}/*"]
         card = None
         if model is not None:

@@ -109,11 +109,12 @@ class _Build:
 
     def _take_up(self, base: Datastore) -> None:
         base.check_encoder(self.encoder)
-        if base.is_compressed and self.plan.wishes:
+        wishes = base.info["index"].get("wishes", {})
+        if base.is_compressed and not self.plan.wishes.items() <= wishes.items():
             raise TTLLCapError("A compressed store keeps its index when it grows; drop --index, --probes and --memory.")
         if isinstance(layout.inverted_lists(base.index), faiss.IndexIVFRaBitQFastScan):
             raise TTLLCapError("FAISS spoils the vectors that are added to a saved RaBitQfs index; build it again.")
-        self.base, self.plan = base, replace(self.plan, **base.info["index"].get("wishes", {}) | self.plan.wishes)
+        self.base, self.plan = base, replace(self.plan, **wishes | self.plan.wishes)
 
     def finish(self, listed: CaptionList, parts: list[Part]) -> None:
         base, added = self.base, read_table(self.workspace.captions)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..cli import main
 from ..files import staged, write_text
-from ..processing_ttllcap import CONFIG_FILE
+from ..processor_files import CONFIG_FILE
 from ..trained_weights import TRAINED_FILE
 from . import loading
 

@@ -8,7 +8,8 @@ from transformers import AutoTokenizer
 
 from ..configuration_ttllcap import TTLLCapConfig
 from ..pretrained import loading
-from ..processing_ttllcap import CONFIG_FILE, TTLLCapProcessor
+from ..processing_ttllcap import TTLLCapProcessor
+from ..processor_files import CONFIG_FILE
 from ..retrieval.datastore import Datastore
 
 STARTER = "starter"

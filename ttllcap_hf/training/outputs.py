@@ -11,7 +11,8 @@ from ..errors import TTLLCapError
 from ..files import refuse_unwritable, staged_files, write_text
 from ..modeling_ttllcap import TTLLCapModel
 from ..processes import ALONE, Processes
-from ..processing_ttllcap import DATASTORE_FOLDER, TTLLCapProcessor
+from ..processing_ttllcap import TTLLCapProcessor
+from ..processor_files import DATASTORE_FOLDER
 from ..retrieval.building.caption_list import captions_digest
 from ..retrieval.datastore import Datastore
 from ..retrieval.indexing import AS_THE_PAPER, index_captions
