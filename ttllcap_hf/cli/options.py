@@ -69,10 +69,14 @@ def parse_values(text: str) -> list[dict[str, Any]]:
 
 
 def quiet_libraries() -> None:
-    """Their bars for loading and saving weights would bury ours."""
+    """Their bars for loading and saving weights would bury ours. Downloads keep theirs, as they can take minutes."""
+    from huggingface_hub.utils import are_progress_bars_disabled, enable_progress_bars
     from transformers.utils import logging
 
+    shows_downloads = not are_progress_bars_disabled()
     logging.disable_progress_bar()
+    if shows_downloads:
+        enable_progress_bars()
 
 
 def load(args: argparse.Namespace) -> "TTLLCapPipeline":

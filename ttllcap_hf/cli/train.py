@@ -11,7 +11,7 @@ from . import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s CONFIG.yaml [--key value]..."
     parser.add_argument(
-        "configuration", type=Path, help="A YAML file, or the name of one that is built in: best, ttllcap."
+        "configuration", type=Path, help="A YAML file, or the name of one that is built in: best, ttllcap, paper/ROW."
     )
     parser.add_argument(
         "settings",

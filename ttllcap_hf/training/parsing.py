@@ -29,7 +29,7 @@ def parse_configuration(path: Path, flags: list[str]) -> tuple[TTLLCapTrainingAr
     given = _parse_flags(_as_flags(_read_yaml(path)) + flags)
     for name in ("train_data", "output_dir"):
         if not given.get(name) and not (name == "train_data" and given.get("datastore")):
-            raise TTLLCapError(f"The setting '{name}' is missing; put it in {path} or pass --{name}.")
+            raise TTLLCapError(f"The setting '{name}' is missing; pass --{name}, or put it in the YAML file.")
     settings = Settings().updated(**{name: given.pop(name) for name in SETTING_NAMES if name in given})
     try:
         arguments = make_arguments(given)
@@ -51,7 +51,7 @@ def _read_yaml(path: Path) -> dict[str, Any]:
     if not path.is_file():
         path = next((file for file in _shipped(path) if file.is_file()), path)
     if not path.is_file():
-        raise TTLLCapError(f"The configuration {path} does not exist.")
+        raise TTLLCapError(f"The configuration {path} does not exist; name a YAML file, or best, ttllcap or paper/ROW.")
     try:
         # Values stay text for the flags' parser to type: YAML would read `1e-4` as text and `no` as false.
         values = yaml.load(path.read_bytes(), yaml.BaseLoader) or {}

@@ -40,8 +40,8 @@ def encode_shards(captions: pa.ChunkedArray, encoder: Encoder, folder: Path, pro
     def encode_share() -> int:
         share = missing[processes.index :: processes.count]
         left = sum(min(SHARD_ROWS, len(captions) - number * SHARD_ROWS) for number in share)
-        shortened = 0
-        with tqdm(desc="Encoding captions", total=left, unit="caption", disable=not processes.is_main) as bar:
+        shortened, is_quiet = 0, not (left and processes.is_main)
+        with tqdm(desc="Encoding captions", total=left, unit="caption", disable=is_quiet) as bar:
             for number in share:
                 vectors, too_long = encoder.encode_counting(texts(number), bar.update)
                 with staged(paths[number]) as draft, draft.open("wb") as file:
