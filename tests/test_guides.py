@@ -61,7 +61,7 @@ def commands(script):
     """The arguments of each `ttllcap` command. Installing, launching and the demo have tests of their own."""
     variables = dict(re.findall(r"^(\w+)=(\S+)$", script, re.MULTILINE))
     for line in re.split(r"\n|&&", Template(script).substitute(variables).replace("\\\n", "")):
-        words = shlex.split(re.sub(r"accelerate launch .*-m ttllcap_hf", "ttllcap", line))
+        words = shlex.split(re.sub(r"accelerate launch .*-m ttllcap_hf", "ttllcap", line), comments=True)
         if words[:1] == ["ttllcap"] and words[1] != "demo":
             yield words[1:] + {"train": ["--max_steps=2"], "evaluate": ["--no_meteor"]}.get(words[1], [])
 
@@ -70,7 +70,7 @@ def commands(script):
 def test_the_examples_run(root, home, ttllcap, photos, page):
     text = (root / page).read_text(encoding="utf-8")
     shutil.copytree(photos, "photos", ignore=shutil.ignore_patterns("metadata.jsonl"))
-    for name in re.findall(r"\b(?:photos|flickr8k)/(?:val|test)", text):
+    for name in re.findall(r"\b(?:benchmark|flickr8k)/(?:val|test)", text):
         shutil.copytree(photos, name, dirs_exist_ok=True)
     if "flickr8k/train.jsonl" in text:
         shutil.copy("captions.jsonl", "flickr8k/train.jsonl")

@@ -64,6 +64,8 @@ def load_processor(kind: Any, name: str | Path, encoder: Any, datastore: Any, op
         skipped += [pattern for pattern, part in replaced.items() if part is not None]
         directory = Path(snapshot_download(str(name), ignore_patterns=skipped, **hub_options))
     directory /= options.get("subfolder") or ""
+    if not (directory / CONFIG_FILE).is_file():
+        raise TTLLCapError(f"Could not load the model in {name}: it has no {CONFIG_FILE}, so it is no checkpoint.")
     saved = json.loads((directory / CONFIG_FILE).read_bytes())
     check_version(f"The checkpoint {name}", saved.get("format_version"), CHECKPOINT_VERSION)
     if datastore is None:

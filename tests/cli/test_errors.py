@@ -60,7 +60,7 @@ def test_missing_and_unreadable_images(ttllcap, checkpoint, photos, tmp_path):
 
 
 def test_a_folder_that_is_no_checkpoint(ttllcap, gpt2, photos):
-    refused(ttllcap("caption", photos, "--model", gpt2), "Could not load the model")
+    refused(ttllcap("caption", photos, "--model", gpt2), "it is no checkpoint")
 
 
 def test_nothing_is_overwritten_unasked(ttllcap, train_flags, checkpoint, captions, clip, datastore, photos, tmp_path):

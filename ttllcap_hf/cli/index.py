@@ -58,4 +58,4 @@ def run(args: argparse.Namespace) -> None:
     if processes.is_main:
         store = Datastore(args.output)
         left_out = f", leaving out {duplicates:,} duplicates" if duplicates else ""
-        print(f"Indexed {len(store):,} captions in {args.output}{left_out}. {store.describe_index()}", file=sys.stderr)
+        print(f"{args.output} holds {len(store):,} captions{left_out}. {store.describe_index()}", file=sys.stderr)

@@ -9,9 +9,9 @@ from . import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s CONFIG.yaml [--key value]..."
+    parser.usage = "%(prog)s CONFIGURATION [--key value]..."
     parser.add_argument(
-        "configuration", type=Path, help="A YAML file, or the name of one that is built in: best, ttllcap, paper/ROW."
+        "configuration", type=Path, help="A YAML file, or a built-in one: best, ttllcap or paper/ROW."
     )
     parser.add_argument(
         "settings",

@@ -47,8 +47,8 @@ class Datastore:
                 self.directory = Path(snapshot_download(repo_id, repo_type="dataset", allow_patterns=files, **options))
             self.hub_id = f"{repo_id}@{self.directory.name}"
         if not (self.directory / INFO_FILE).is_file():
-            absent = "" if self.directory.exists() else ", as nothing is at that path"
-            raise TTLLCapError(f"{directory} is not a datastore{absent}; build one with `ttllcap index`.")
+            fix = "; build one with `ttllcap index`" if self.directory.exists() else ": nothing is at that path"
+            raise TTLLCapError(f"{directory} is not a datastore{fix}.")
         try:
             fault = self._open(hub_options.get("cache_dir"))
         except (OSError, RuntimeError, KeyError, TypeError, json.JSONDecodeError, UnicodeError) as error:

@@ -51,7 +51,7 @@ def _read_yaml(path: Path) -> dict[str, Any]:
     if not path.is_file():
         path = next((file for file in _shipped(path) if file.is_file()), path)
     if not path.is_file():
-        raise TTLLCapError(f"The configuration {path} does not exist; name a YAML file, or best, ttllcap or paper/ROW.")
+        raise TTLLCapError(f"The configuration {path} does not exist; name a YAML file, best, ttllcap or paper/ROW.")
     try:
         # Values stay text for the flags' parser to type: YAML would read `1e-4` as text and `no` as false.
         values = yaml.load(path.read_bytes(), yaml.BaseLoader) or {}
