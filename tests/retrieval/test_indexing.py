@@ -117,6 +117,13 @@ def test_the_reported_recall_is_the_true_one(encoder, tmp_path):
     assert store.info["index"]["recall"] < 0.9 and f"{store.info['index']['recall']:.1%}" in store.describe_index()
 
 
+def test_a_compressed_store_ranks_by_the_cosine_of_its_vectors(encoder, tmp_path):
+    raw = np.random.default_rng(0).standard_normal((250, 16)).astype(np.float32)
+    store = write_datastore([Caption(str(row), None) for row in range(250)], raw, encoder, tmp_path, Plan("SQ4"))
+    cosines = unit(raw) @ store.vectors(np.arange(250)).T
+    np.testing.assert_allclose(store.search(unit(raw), 4)[0], -np.sort(-cosines)[:, :4], atol=1e-5)
+
+
 def test_precomputed_vectors_give_the_same_store(index, encoder, tmp_path):
     texts = [*world.CAPTIONS[:9], world.CAPTIONS[0], *world.CAPTIONS[9:]]
     vectors, files = encoder.encode_texts(texts), [tmp_path / "a.npy", tmp_path / "b.npy"]

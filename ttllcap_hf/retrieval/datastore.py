@@ -7,7 +7,6 @@ from contextlib import redirect_stderr
 from pathlib import Path
 from typing import Any
 
-import faiss
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -26,6 +25,7 @@ from .building.vectors import sample_rows
 from .building.workspace import check_destination
 from .device_search import DeviceSearch, device_search
 from .layout import CAPTIONS_FILE, INDEX_FILE, INFO_FILE, PARQUET_FILE
+from .rescoring import is_compressed, rescored
 
 INDEX_NAME = "vectors"
 
@@ -102,7 +102,7 @@ class Datastore:
 
     @property
     def is_compressed(self) -> bool:
-        return not isinstance(self.index, faiss.IndexFlat | faiss.IndexIVFFlat | faiss.IndexHNSWFlat)
+        return is_compressed(self.index)
 
     @property
     def has_encoders_vectors(self) -> bool:
@@ -133,6 +133,9 @@ class Datastore:
     def search(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Similarities and rows, best first. Where fewer than `count` are found, the rest of the rows are -1."""
         queries, count = np.ascontiguousarray(queries, np.float32), min(count, len(self))
+        return rescored(self._search_index, self.index, queries, count)
+
+    def _search_index(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         if self._device_search is not None and torch.utils.data.get_worker_info() is None:
             return self._device_search(queries, count)
         return tuple(self.dataset.search_batch(INDEX_NAME, queries, k=count))

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from ...errors import TTLLCapError
+from ..rescoring import rescored
 from .filling import with_progress
 from .vectors import Vectors
 
@@ -43,7 +44,7 @@ class Survey:
         """Judged by true similarity, so that either of two equal neighbours counts."""
         if not self.best.size:
             return 1.0
-        found = index.search(self.queries, self.best.shape[1] + 1)[1]
+        found = rescored(index.search, index, self.queries, self.best.shape[1] + 1)[1]
         others = found != self.rows[:, None]
         query, rank = np.nonzero(others & (others.cumsum(1) <= self.best.shape[1]) & (found >= 0))
         if not len(query):
