@@ -70,7 +70,7 @@ def main() -> None:
     parser.add_argument("--memory", default="8", help="As for `ttllcap index`.")
     args = parser.parse_args()
     ours, papers = ["--memory", args.memory], ["--index", "IVF256,Flat", "--probes", "32"]
-    runs = [(size, ours) for size in args.sizes] + [(args.compare, flags) for flags in (ours, papers) if args.compare]
+    runs = [(size, ours) for size in args.sizes] + ([(args.compare, papers)] if args.compare else [])
     args.folder.mkdir(parents=True, exist_ok=True)
     paths, queries, exact = in_new_process(prepare, args.folder, [size for size, _ in runs])
 
