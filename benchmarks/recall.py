@@ -13,7 +13,7 @@ from ttllcap_hf.encoders.image_stream import encode_photos
 from ttllcap_hf.retrieval.indexing import Plan, write_datastore
 
 TOP = 4
-BITS = (8, 6, 4, 2)  # Memory for a dimension, which forces each of the automatic kinds on a small store.
+BITS = (8, 6, 4)  # Memory for a dimension, which makes `auto` compress a small store.
 
 
 def main() -> None:

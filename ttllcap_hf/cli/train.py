@@ -10,9 +10,7 @@ from . import options
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s CONFIGURATION [--key value]..."
-    parser.add_argument(
-        "configuration", type=Path, help="A YAML file, or a built-in one: best, ttllcap or paper/ROW."
-    )
+    parser.add_argument("configuration", type=Path, help="A YAML file, or a built-in one: best, ttllcap or paper/ROW.")
     parser.add_argument(
         "settings",
         nargs=argparse.REMAINDER,
