@@ -102,7 +102,9 @@ def test_any_index_is_mapped_and_serves_mmr(index, checkpoint, photo_paths, tmp_
     assert index(world.CAPTIONS, "--index", factory)[0] == 0
     captioner = load_captioner(checkpoint, datastore=tmp_path / "store", return_details=True)
     plain, diverse = (captioner(photo_paths[0], mmr_lambda=weight)[0]["retrieved"] for weight in (0.0, 5.0))
-    assert len(diverse) == 4 and diverse[0]["similarity"] == plain[0]["similarity"] and diverse != plain
+    pool, _ = captioner.processor._store.search(unit(captioner.processor.encode_images(photo_paths[0])), 50)
+    assert len(diverse) == 4 and diverse[0]["similarity"] == pool[0, 0]
+    assert diverse[-1]["similarity"] < plain[-1]["similarity"]
     with open("/proc/self/maps") as maps:
         assert str(tmp_path / "store" / "index.faiss") in maps.read()
 

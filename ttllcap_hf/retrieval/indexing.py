@@ -55,7 +55,7 @@ def write_datastore(
     captions: Sequence[Caption], raw_vectors: np.ndarray, encoder: Encoder, directory: Path, plan: Plan = AS_THE_PAPER
 ) -> Datastore:
     """From vectors in memory."""
-    build = _Build(encoder, Workspace(directory), plan)
+    build = _Build(encoder, raw_vectors.shape[1], Workspace(directory), plan)
     with build.workspace.tidied():
         build.workspace.claim()
         listed = list_captions(captions, build.workspace.captions, plan.keep_duplicates)
@@ -67,7 +67,7 @@ def index_captions(
     captions: Iterable[Caption], encoder: Encoder, directory: Path, plan: Plan, processes: Processes = ALONE
 ) -> int:
     """Returns how many duplicates were left out. All processes encode, and the main one does the rest."""
-    build = _Build(encoder, Workspace(directory), plan)
+    build = _Build(encoder, len(encoder.fingerprint), Workspace(directory), plan)
     with build.workspace.tidied():
         listed = processes.from_main(lambda: build.begin(captions))
         if plan.vector_files:
@@ -82,13 +82,10 @@ def index_captions(
 @dataclass
 class _Build:
     encoder: Encoder
+    dimension: int
     workspace: Workspace
     plan: Plan
     base: Datastore | None = None  # The store that is added to.
-
-    @property
-    def dimension(self) -> int:
-        return len(self.encoder.fingerprint)
 
     def begin(self, captions: Iterable[Caption]) -> CaptionList:
         """Lists the captions, and fails for all that can be known before they are encoded."""
