@@ -66,11 +66,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="For the data and the stores: about 45 GB at the default sizes.")
     parser.add_argument("--sizes", type=int, nargs="*", default=[1_300_000, 13_000_000], help="Multiples of 100,000.")
-    parser.add_argument("--compare", type=int, default=6_000_000, help="The size for the paper's index; 0 for none.")
+    parser.add_argument("--compare", type=int, default=6_000_000, help="The size to build with both; 0 for none.")
     parser.add_argument("--memory", default="8", help="As for `ttllcap index`.")
     args = parser.parse_args()
     ours, papers = ["--memory", args.memory], ["--index", "IVF256,Flat", "--probes", "32"]
-    runs = [(size, ours) for size in args.sizes] + ([(args.compare, papers)] if args.compare else [])
+    runs = [(size, ours) for size in args.sizes]
+    if args.compare:
+        runs += [(args.compare, ours), (args.compare, papers)]
     args.folder.mkdir(parents=True, exist_ok=True)
     paths, queries, exact = in_new_process(prepare, args.folder, [size for size, _ in runs])
 
