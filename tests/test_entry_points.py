@@ -6,7 +6,7 @@ from pathlib import Path
 
 from running import contents, python
 
-from ttllcap_hf import load_captioner
+from ttllcap_hf import __version__, load_captioner
 
 COLD_START = """
 import json, sys
@@ -40,8 +40,9 @@ def test_both_examples_run_from_a_wheel_on_a_moved_checkpoint(root, checkpoint, 
     for name in ("setup.cfg", "pyproject.toml", "README.md"):
         shutil.copy(root / name, source)
     python("-m", "build", "--wheel", "--no-isolation", cwd=source)
-    shutil.unpack_archive(next(source.glob("dist/*.whl")), site, "zip")
+    shutil.unpack_archive(next(source.glob(f"dist/ttllcap_hf-{__version__}-*.whl")), site, "zip")
     assert contents(site / "ttllcap_hf").keys() == expected.keys()
+    assert python("-m", "ttllcap_hf", "--version", cwd=site) == f"ttllcap-hf {__version__}\n"
 
     moved = shutil.copytree(checkpoint, tmp_path / "moved")
     variables = {"PYTHONPATH": str(site), "HF_MODULES_CACHE": str(tmp_path / "modules"), "HF_HUB_OFFLINE": "1"}

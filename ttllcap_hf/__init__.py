@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import TTLLCapError
 
+__version__ = "0.2.0"
 __all__ = [
     "Datastore",
     "TTLLCapConfig",

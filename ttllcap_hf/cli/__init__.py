@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from .. import __version__
 from ..errors import TTLLCapError, first_line
 from . import analyze, caption, demo, evaluate, index, publish, train
 
@@ -23,6 +24,7 @@ _COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="ttllcap", description="An image captioner that learns from text alone.")
+    parser.add_argument("--version", action="version", version=f"ttllcap-hf {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in _COMMANDS.items():
         module.add_arguments(
