@@ -34,6 +34,17 @@ def test_captions_do_not_depend_on_the_batch(captioner, photo_paths, settings):
     assert captioner(photo_paths, batch_size=5, **settings) == captioner(photo_paths, **settings) == alone
 
 
+@pytest.mark.parametrize(
+    ("defaults", "options", "size"),
+    [({}, {}, 64), ({}, {"num_beams": 8}, 32), ({"num_beams": 8}, {}, 32), ({"batch_size": 5}, {"num_beams": 8}, 5)],
+)
+def test_more_beams_get_a_smaller_batch_unless_one_is_given(checkpoint, photo_paths, defaults, options, size):
+    waiting = photo_paths * 6
+    outputs = load_captioner(checkpoint, device="cpu", **defaults)((waiting.pop() for _ in range(72)), **options)
+    next(iter(outputs))
+    assert 72 - len(waiting) == size
+
+
 def test_saving_and_moving_keep_the_captions(captioner, photo_paths, tmp_path):
     trusted = pipeline("image-to-text", model=str(captioner.model.name_or_path), trust_remote_code=True)
     trusted.save_pretrained(tmp_path / "saved")

@@ -31,9 +31,11 @@ class TTLLCapPipeline(Pipeline):
     def __init__(self, model: TTLLCapModel, *args: Any, **kwargs: Any) -> None:
         super().__init__(model, *args, **kwargs)
         self.processor.to(self.device)
-        self._batch_size: int = self._batch_size or default_batch_size(model)
 
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:
+        if kwargs.get("batch_size") is None:
+            options = self._forward_params | kwargs | (kwargs.get("generate_kwargs") or {})
+            kwargs["batch_size"] = self._batch_size or default_batch_size(self.model, options.get("num_beams"))
         if isinstance(inputs, list | tuple):
             return super().__call__(list(inputs), **kwargs) if inputs else []
         return super().__call__(inputs, **kwargs)
