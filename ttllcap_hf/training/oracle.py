@@ -9,7 +9,8 @@ from ..data.captions import Caption
 from ..data.examples import read_examples
 from ..encoders.base import Encoder
 from ..encoders.image_stream import encode_photos
-from ..errors import TTLLCapError, first_line
+from ..errors import TTLLCapError
+from ..retrieval.building.vectors import map_array
 from .arguments import TTLLCapTrainingArguments
 from .corpus import group_captions
 
@@ -33,10 +34,7 @@ def oracle_vectors(args: TTLLCapTrainingArguments, captions: Sequence[Caption], 
 
 
 def _read_vectors(path: Path, shape: tuple[int, int]) -> np.ndarray:
-    try:
-        vectors = np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError) as error:
-        raise TTLLCapError(f"Could not read {path} as a .npy array ({first_line(error)}).") from error
+    vectors = map_array(path)
     if vectors.shape != shape:
         raise TTLLCapError(
             f"{path} has the shape {vectors.shape}, but train_data's images and the encoder need {shape}."

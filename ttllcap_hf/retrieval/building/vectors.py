@@ -27,11 +27,15 @@ def split(read: Callable[[np.ndarray], np.ndarray], count: int, kept: np.ndarray
     return [Part(read, span.start + np.flatnonzero(kept[span.start : span.stop])) for span in spans]
 
 
-def count_rows(path: Path, dimension: int) -> int:
+def map_array(path: Path) -> np.ndarray:
     try:
-        array = np.lib.format.open_memmap(path, mode="r")
+        return np.lib.format.open_memmap(path, mode="r")
     except (OSError, ValueError) as error:
         raise TTLLCapError(f"Could not read {path} as a .npy array ({first_line(error)}).") from error
+
+
+def count_rows(path: Path, dimension: int) -> int:
+    array = map_array(path)
     if array.shape[1:] != (dimension,) or array.dtype not in (np.float16, np.float32, np.float64):
         raise TTLLCapError(
             f"{path} holds {array.dtype} of the shape {array.shape}, but the encoder's vectors are floats of the "
@@ -51,7 +55,7 @@ def file_parts(paths: Sequence[Path], dimension: int, kept: np.ndarray | None = 
 
 def _read_file(path: Path, rows: np.ndarray) -> np.ndarray:
     # Mapped anew each time, or every page ever read would count as this process's memory.
-    return np.lib.format.open_memmap(path, mode="r")[rows]
+    return map_array(path)[rows]
 
 
 class Vectors:
