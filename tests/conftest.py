@@ -8,7 +8,7 @@ import stand_in_hub
 import torch
 import world
 from hypothesis import settings
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, set_seed
 
 from ttllcap_hf import TTLLCapConfig, TTLLCapModel, load_captioner
 from ttllcap_hf.cli import main
@@ -19,6 +19,12 @@ ROOT = Path(__file__).parents[1]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """Otherwise a test's draws would depend on which tests its worker ran before it."""
+    set_seed(0)
 
 
 @pytest.fixture(scope="session")

@@ -24,9 +24,10 @@ def chinese_photos(tmp_path_factory):
 
 
 def test_a_language_without_spaces_trains_captions_and_scores(ttllcap, train, chinese_photos, photo_paths, tmp_path):
-    changes = {"train_data": chinese_photos, "max_steps": 40, "k": 2, "save_strategy": "no", "max_new_tokens": 16}
-    decoder = world.write_decoder(tmp_path / "decoder", steps=100, describe=describe)
-    captioner = load_captioner(train(tmp_path / "run", "best.yaml", decoder=decoder, **changes, **SETTINGS))
+    changes = {"train_data": chinese_photos, "max_steps": 80, "k": 2, "save_strategy": "no", "max_new_tokens": 16}
+    changes["encoder"] = world.write_clip(tmp_path / "clip", describe=describe)
+    changes["decoder"] = world.write_decoder(tmp_path / "decoder", steps=100, describe=describe)
+    captioner = load_captioner(train(tmp_path / "run", "best.yaml", **changes, **SETTINGS))
     (output,) = captioner(photo_paths[0], return_details=True)
     prompt = captioner.processor.tokenizer.decode(captioner.processor(images=photo_paths[0])["input_ids"][0])
     assert prompt == f"相似：{''.join(found['caption'] for found in output['retrieved'])}图中是"
@@ -35,4 +36,4 @@ def test_a_language_without_spaces_trains_captions_and_scores(ttllcap, train, ch
     flags = ["evaluate", "--model", tmp_path / "run", "--data", chinese_photos, "--no_meteor"]
     assert "characters" in ttllcap(*flags)[2]
     _, out, err = ttllcap(*flags, "--tokenizer", "characters")
-    assert "warning" not in err and json.loads(out)["bleu1"] > 20
+    assert "warning" not in err and json.loads(out)["bleu1"] > 40

@@ -6,7 +6,7 @@ import random
 
 import torch
 from PIL import Image, ImageDraw
-from tokenizers import pre_tokenizers
+from tokenizers import pre_tokenizers, trainers
 from transformers import (
     AutoModelForCausalLM,
     CLIPConfig,
@@ -69,10 +69,14 @@ def write_photos(folder):
     return folder
 
 
-def _learn_tokens(tokenizer):
-    alphabet = pre_tokenizers.ByteLevel.alphabet()
-    texts = [f" {text} {TEMPLATE_WORDS}" for text in CAPTIONS]
-    return tokenizer.train_new_from_iterator(texts, 500, initial_alphabet=alphabet, show_progress=False)
+def _learn_tokens(kind, word_end=""):
+    blank, alphabet = kind(), sorted(pre_tokenizers.ByteLevel.alphabet())
+    # Left to the trainer, the bytes that end a word would be numbered differently in each run, and most be missing.
+    first = [*blank.all_special_tokens, *alphabet, *(byte + word_end for byte in alphabet)]
+    trainer = trainers.BpeTrainer(special_tokens=first, end_of_word_suffix=word_end, show_progress=False)
+    blank.backend_tokenizer.train_from_iterator([f" {text} {TEMPLATE_WORDS}" for text in CAPTIONS], trainer)
+    learnt = json.loads(blank.backend_tokenizer.to_str())["model"]
+    return kind(vocab=learnt["vocab"], merges=list(map(tuple, learnt["merges"])))
 
 
 def _fit(model, steps, loss, rate):
@@ -83,9 +87,9 @@ def _fit(model, steps, loss, rate):
         optimizer.step()
 
 
-def write_clip(folder, seed=0, steps=120):
+def write_clip(folder, seed=0, steps=120, describe=describe):
     torch.manual_seed(seed)
-    rng, tokenizer = random.Random(seed), _learn_tokens(CLIPTokenizer())
+    rng, tokenizer = random.Random(seed), _learn_tokens(CLIPTokenizer, "</w>")
     processor = CLIPProcessor(CLIPImageProcessor(size={"shortest_edge": 16}, crop_size=16), tokenizer)
     special = {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("bos", "eos", "pad")}
     config = CLIPConfig(
@@ -113,7 +117,7 @@ def write_clip(folder, seed=0, steps=120):
 def write_decoder(folder, kind="gpt2", steps=0, chat_template=None, window=512, describe=describe):
     """With `steps`, it has read the world's captions, as GPT-2 has read English."""
     torch.manual_seed(0)
-    rng, tokenizer = random.Random(0), _learn_tokens(GPT2Tokenizer())
+    rng, tokenizer = random.Random(0), _learn_tokens(GPT2Tokenizer)
     tokenizer.chat_template = chat_template
     end = tokenizer.eos_token_id
     common = {"vocab_size": len(tokenizer), "bos_token_id": end, "eos_token_id": end, "max_position_embeddings": window}

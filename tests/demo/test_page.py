@@ -68,8 +68,11 @@ def drop(page, photo):
     page.locator("#upload input[type=file]").set_input_files(photo)
 
 
-def test_it_shows_what_the_pipeline_gives_as_the_settings_change(visit, shows, photos):
-    photo = photos / "red_square.png"
+def test_it_shows_what_the_pipeline_gives_as_the_settings_change(visit, shows, captioner, photo_paths):
+    def retrieved(photo, **settings):
+        return [row["caption"] for row in captioner(photo, k=7, return_details=True, **settings)[0]["retrieved"]]
+
+    photo, other, *_ = (path for path in photo_paths if retrieved(path, mmr_lambda=1.0) != retrieved(path))
     page = visit(photo)
     shows(page, photo)
     texts = page.locator("#caption, #alternatives li").all_inner_texts()
@@ -81,12 +84,10 @@ def test_it_shows_what_the_pipeline_gives_as_the_settings_change(visit, shows, p
     shows(page, photo)
     page.get_by_label("number input for K").fill("7")
     shows(page, photo, k=7)
-    before = page.locator("#retrieved .text").all_inner_texts()
     page.get_by_label("number input for λ").fill("1")
     shows(page, photo, k=7, mmr_lambda=1.0)
-    assert page.locator("#retrieved .text").all_inner_texts() != before
-    drop(page, photos / "blue_stripe.png")
-    shows(page, photos / "blue_stripe.png", k=7, mmr_lambda=1.0)
+    drop(page, other)
+    shows(page, other, k=7, mmr_lambda=1.0)
     expect(page.locator(".toast-body")).to_have_count(0)
 
 

@@ -1,19 +1,16 @@
 """The command and a real model on a folder like a person's."""
 
 import json
-import multiprocessing
 import random
-import signal
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 import world
+from killing import kill
 from PIL import Image
 
 from ttllcap_hf.captioning import default_batch_size
-from ttllcap_hf.cli import main
 
 SUFFIXES = ("jpg", "png", "webp", "tiff", "gif", "avif", "heic")
 BAD = ("cut.jpg", "empty.png", "huge.ppm")
@@ -38,20 +35,6 @@ def library(tmp_path):
     return folder, set(images)
 
 
-def kill_when(is_halfway, arguments):
-    # The server imports the package once, and forks each run from that.
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["ttllcap_hf.cli"])
-    process = context.Process(target=main, args=(list(map(str, arguments)),))
-    process.start()
-    deadline = time.monotonic() + 300
-    while process.is_alive() and not is_halfway() and time.monotonic() < deadline:
-        time.sleep(0.002)
-    process.kill()
-    process.join()
-    assert process.exitcode == -signal.SIGKILL and is_halfway()
-
-
 def rerun(ttllcap, command):
     status, out, err = ttllcap(*command)
     assert (status, out) == (1, "") and "Skipped 3 of 37" in err and "._a" not in err
@@ -62,15 +45,14 @@ def test_a_killed_run_is_finished_by_its_rerun(ttllcap, checkpoint, library, tmp
     folder, good = library
     output, journal = tmp_path / "c.jsonl", tmp_path / "c.jsonl.partial"
     command = ["caption", folder, "--model", checkpoint, "--batch_size", 1, "--output", output]
-    kill_when(lambda: journal.exists() and journal.read_bytes().count(b"\n") >= 12, command)
+    kill(command, "open", f"{journal} a ", passes=17)
     assert not output.exists()
     # Marked, to tell them from captions that are made again.
     journal.write_text(journal.read_text().replace('"]', ' (early)"]'))
-    early = journal.read_text().count("(early)")
     rerun(ttllcap, command)
     rows = list(map(json.loads, output.read_text().splitlines()))
     assert sorted(row["file_name"] for row in rows) == sorted(good) and not journal.exists()
-    assert 11 <= sum(row["caption"].endswith("(early)") for row in rows) == early < len(good)
+    assert sum(row["caption"].endswith("(early)") for row in rows) == 17
 
     # With only damaged photos left, no model is loaded.
     before = output.read_bytes()
@@ -81,12 +63,12 @@ def test_a_killed_run_is_finished_by_its_rerun(ttllcap, checkpoint, library, tmp
 def test_killed_sidecars_are_finished_and_none_is_overwritten(ttllcap, checkpoint, library):
     folder, good = library
     command = ["caption", folder, "--model", checkpoint, "--batch_size", 1, "--format", "txt"]
-    kill_when(lambda: len(list(folder.glob("*.txt"))) >= 12, command)
+    kill(command, "os.rename", ".txt ", passes=17)
     early = {path: (path.stat().st_ino, path.read_bytes()) for path in folder.rglob("*.txt")}
     rerun(ttllcap, command)
     expected = {Path(f"{name}.txt") if name.startswith("a.") else Path(name).with_suffix(".txt") for name in good}
     assert {path.relative_to(folder) for path in folder.rglob("*.txt")} == expected
-    assert len(early) < len(expected) == len(good)
+    assert len(early) == 17 + len(MINE) and len(expected) == len(good)
     assert early == {path: (path.stat().st_ino, path.read_bytes()) for path in early}
     assert {name: (folder / name).read_bytes() for name in MINE} == MINE
     assert all("red" in (folder / f"{suffix} 1.txt").read_text() for suffix in SUFFIXES)
