@@ -39,7 +39,7 @@ def test_a_whole_model_holds_its_store_and_no_path_or_pickle(hub, ttllcap, train
     for number, folder in enumerate((run, run / "checkpoint-3")):
         assert ttllcap("publish", folder, f"user/whole{number}")[0] == 0
         assert load_captioner(f"user/whole{number}")(photo_paths) == load_captioner(folder)(photo_paths)
-    assert "must name it with --encoder" in ttllcap("publish", run / "datastore", "user/store")[2]
+    assert "others need a copy" in ttllcap("publish", run / "datastore", "user/store")[2]
     load_captioner(run).model.save_pretrained(tmp_path / "pushed", push_to_hub=True)
     assert "model.safetensors" in hub.repositories["user/pushed"].files()
     for repository in hub.repositories.values():
@@ -169,6 +169,26 @@ def test_what_cannot_be_published_is_refused(hub, ttllcap, checkpoint, datastore
     refused(ttllcap("publish", checkpoint, "user/model", "--encoder", other_clip), "was trained with")
     refused(ttllcap("publish", datastore, "user/model", "--trained_only"), "is for a checkpoint")
     assert hub.repositories == {}
+
+
+def test_a_refusal_makes_no_repository(hub, ttllcap, checkpoint, captioner, datastore):
+    assert ttllcap("publish", datastore, "user/store")[0] == 0
+    refused(ttllcap("publish", checkpoint, "user/model", "--private", "--datastore_repo", "user/store"), "is public")
+    with pytest.raises(TTLLCapError, match="holds no scores"):
+        captioner.push_to_hub("user/model", datastore_repo="user/other", scores={"test": {}})
+    assert list(hub.repositories) == ["datasets/user/store"]
+
+
+def test_the_cards_say_where_a_part_from_a_folder_is(hub, ttllcap, checkpoint, datastore, clip, gpt2):
+    def card(name):
+        return hub.repositories[name].files()["README.md"].decode()
+
+    status, _, err = ttllcap("publish", checkpoint, "user/model", "--datastore_repo", "user/store")
+    assert status == 0 and "is a folder here" not in err
+    assert all(f"| {part.name} (in this repository) |" in card("user/model") for part in (clip, gpt2))
+    assert f"{clip.name} (in user/model)" in card("datasets/user/store")
+    ttllcap("publish", datastore, "user/alone")
+    assert f"{clip.name} (a folder of the publisher" in card("datasets/user/alone")
 
 
 def test_a_store_is_as_private_as_its_model_and_replaces_no_other_work(hub, ttllcap, checkpoint, clip, datastore):

@@ -18,12 +18,19 @@ from ..shipped import shipped_folder
 from .uploading import Target
 
 METRICS = {f"bleu{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)} | {"meteor": "METEOR", "rouge_l": "ROUGE-L", "cider": "CIDEr"}
+_HERE = "this repository"
 
 
 def as_text(value: object) -> str:
     """For a cell of a Markdown table. The templates escape HTML."""
     text = value if isinstance(value, str) and value.strip() else json.dumps(value, ensure_ascii=False)
     return re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+
+def _source(name: str, holder: str | None) -> str:
+    """A folder's name alone would pass for a Hub id."""
+    place = f" (in {holder})" if holder else " (a folder of the publisher's)"
+    return as_text(public_name(name) + (place if is_local(name) else ""))
 
 
 def measured(name: str, scores: object) -> dict[str, float]:
@@ -63,19 +70,17 @@ def model_card(
         or None,
     )
     store = processor._store if processor else None
-    sources = ", ".join(record.get("train_data", ()))
+    sources, recorded_encoder = ", ".join(record.get("train_data", ())), settings.get("encoder", "not recorded")
     return str(
         ModelCard.from_template(
             metadata,
             str(shipped_folder("hub_cards") / "model.md"),
             repo_id=target.repo_id,
             revision=target.revision,
-            encoder=as_text(
-                public_name(processor._encoder_name) if processor else settings.get("encoder", "not recorded")
-            ),
-            decoder=as_text(public_name(decoder) or "not recorded"),
+            encoder=_source(processor._encoder_name, _HERE) if processor else as_text(recorded_encoder),
+            decoder=_source(decoder or "not recorded", _HERE),
             training_data=as_text(f"{record['captions']:,} from {sources}" if sources else "not recorded"),
-            datastore=store and as_text(f"{len(store):,} captions, in {hub_datastore or 'this repository'}"),
+            datastore=store and as_text(f"{len(store):,} captions, in {hub_datastore or _HERE}"),
             trained_only=trained_only,
             is_oracle=settings.get("query") == "oracle",
             metrics=METRICS,
@@ -85,7 +90,7 @@ def model_card(
     )
 
 
-def datastore_card(store: Datastore, encoder: str, target: Target) -> str:
+def datastore_card(store: Datastore, encoder: str, target: Target, model_repo: str | None) -> str:
     metadata = DatasetCardData(
         license=target.license,
         task_categories=["image-to-text"],
@@ -99,7 +104,7 @@ def datastore_card(store: Datastore, encoder: str, target: Target) -> str:
             repo_id=target.repo_id,
             revision=target.revision,
             captions=f"{len(store):,}",
-            encoder=as_text(public_name(encoder)),
+            encoder=_source(encoder, model_repo),
             index=as_text(store.describe_index()),
         )
     )

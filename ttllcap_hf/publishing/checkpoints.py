@@ -17,7 +17,7 @@ from ..processing_ttllcap import TTLLCapProcessor
 from ..processor_files import DATASTORE_FOLDER, ENCODER_FOLDER, write_processor
 from ..retrieval.layout import write_captions
 from ..trained_weights import TRAINED_FILE, check_decoder
-from .cards import model_card
+from .cards import measured, model_card
 from .datastores import publish_datastore, stage_datastore
 from .scrubbing import scrub_configurations
 from .uploading import Target
@@ -36,10 +36,11 @@ def publish_checkpoint(
 ) -> str:
     """Returns the commit's URL. `scores` has what `ttllcap evaluate` gave, under the name of each data set."""
     target = Target(repo_id, **options)
+    scores = {name: measured(name, values) for name, values in (scores or {}).items()}
     if datastore_repo:
         if processor is None or processor._store is None:
             raise TTLLCapError("There is no datastore to publish here; drop datastore_repo.")
-        replace(target, repo_id=datastore_repo)  # Checks the name.
+        replace(target, repo_id=datastore_repo).check("dataset")
     if model and trained_only:
         _check_decoder(model)
     with tempfile.TemporaryDirectory() as scratch:
@@ -54,7 +55,7 @@ def publish_checkpoint(
         if model is not None:
             model.save_pretrained(folder, trained_only=trained_only, max_shard_size=max_shard_size)
             outdated += ["model*.safetensors", "model.safetensors.index.json", TRAINED_FILE]
-            card = model_card(model, processor, target, entries.get("hub_datastore"), trained_only, scores or {})
+            card = model_card(model, processor, target, entries.get("hub_datastore"), trained_only, scores)
         scrub_configurations(folder)
         return target.upload("model", folder, card, outdated).commit_url
 
@@ -75,7 +76,7 @@ def _place_datastore(processor: TTLLCapProcessor, folder: Path, target: Target, 
     if store is None:
         return {}
     if repo_id:  # As private as the model's repository is.
-        commit = publish_datastore(store, replace(target, repo_id=repo_id), encoder)
+        commit = publish_datastore(store, replace(target, repo_id=repo_id), encoder, target.repo_id)
         return {"datastore": None, "hub_datastore": f"{commit.repo_url.repo_id}@{commit.oid}"}
     if store.hub_id:
         return {"datastore": None, "hub_datastore": store.hub_id}

@@ -28,16 +28,18 @@ def stage_datastore(store: Datastore, encoder: str, folder: Path) -> pa.Table:
     return scrub_groups(store.table.replace_schema_metadata())
 
 
-def publish_datastore(store: Datastore, target: Target, encoder: str | None = None) -> CommitInfo:
-    """`encoder` is another name for the store's own."""
+def publish_datastore(
+    store: Datastore, target: Target, encoder: str | None = None, model_repo: str | None = None
+) -> CommitInfo:
+    """`encoder` is another name for the store's own. If that is a folder, `model_repo` holds a copy."""
     if encoder:
         store.check_encoder(load_encoder(encoder, torch.device("cpu")))
     encoder = encoder or store.info["encoder"]
-    if is_local(encoder):
-        warnings.warn("The store's encoder is a folder here, so its users must name it with --encoder.", stacklevel=2)
+    if is_local(encoder) and not model_repo:
+        warnings.warn("The store's encoder is a folder here, so others need a copy of it to search.", stacklevel=2)
     target = target.open("dataset")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / layout.PARQUET_FILE).parent.mkdir()
         pyarrow.parquet.write_table(stage_datastore(store, encoder, folder), folder / layout.PARQUET_FILE, _ROW_GROUP)
-        return target.upload("dataset", folder, datastore_card(store, encoder, target), [])
+        return target.upload("dataset", folder, datastore_card(store, encoder, target, model_repo), [])

@@ -44,25 +44,22 @@ class Target:
         if self.create_pr and self.revision not in (None, "main"):
             raise TTLLCapError("A pull request goes to the main branch; drop either create_pr or the revision.")
 
+    def check(self, kind: str) -> None:
+        """Refuses as `open` would, but makes nothing. A name without its owner is left to `open`, which learns it."""
+        api = HfApi(token=self.token)
+        with self._reporting():
+            if "/" in self.repo_id and api.repo_exists(self.repo_id, repo_type=kind):
+                self._inspect(api, self.repo_id, kind)
+
     def open(self, kind: str) -> "Target":
         """Makes the repository and the branch unless they exist. The result has its full name and true privacy."""
         api = HfApi(token=self.token)
         with self._reporting():
             repo_id = api.create_repo(self.repo_id, repo_type=kind, private=self.private, exist_ok=True).repo_id
-            info = api.repo_info(repo_id, repo_type=kind)
-            if self.private and not info.private:
-                raise TTLLCapError(
-                    f"{repo_id} exists and is public; make it private on the Hub, or choose another name."
-                )
-            ours, theirs = _SIGNS[kind]
-            files = api.list_repo_files(repo_id, repo_type=kind)
-            if ours not in files and any(name.endswith(theirs) for name in files):
-                raise TTLLCapError(
-                    f"{repo_id} holds a {kind} of another kind, which would be lost; choose another name."
-                )
+            is_private = self._inspect(api, repo_id, kind)
             if self.revision not in (None, "main") and not str(self.revision).startswith("refs/pr/"):
                 api.create_branch(repo_id, repo_type=kind, branch=str(self.revision), exist_ok=True)
-        return replace(self, repo_id=repo_id, private=info.private or self.private)
+        return replace(self, repo_id=repo_id, private=is_private or self.private)
 
     def upload(self, kind: str, folder: Path, card: str | None, outdated: list[str]) -> CommitInfo:
         """Files that match `outdated` and are not in `folder` are deleted. A card that someone edited stays."""
@@ -81,6 +78,17 @@ class Target:
                 commit_description=self.commit_description,
                 delete_patterns=outdated or None,
             )
+
+    def _inspect(self, api: HfApi, repo_id: str, kind: str) -> bool:
+        """Refuses a repository that is unfit to write to, and tells whether it is private."""
+        is_private = bool(api.repo_info(repo_id, repo_type=kind).private)
+        if self.private and not is_private:
+            raise TTLLCapError(f"{repo_id} exists and is public; make it private on the Hub, or choose another name.")
+        ours, theirs = _SIGNS[kind]
+        files = api.list_repo_files(repo_id, repo_type=kind)
+        if ours not in files and any(name.endswith(theirs) for name in files):
+            raise TTLLCapError(f"{repo_id} holds a {kind} of another kind, which would be lost; choose another name.")
+        return is_private
 
     def _has_own_card(self, api: HfApi, kind: str) -> bool:
         try:
