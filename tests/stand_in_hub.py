@@ -82,6 +82,10 @@ class Handler(BaseHTTPRequestHandler):
     def route(self, path):
         if path == "/api/repos/create":
             return self.create(json.loads(self.body))
+        if path == "/api/whoami-v2":
+            if not self.is_owner:
+                raise Refusal(401, "Unauthorized")
+            return {"name": "user"}
         if path == "/api/validate-yaml":
             return {}
         if path.endswith("/info/lfs/objects/batch"):

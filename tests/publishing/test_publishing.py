@@ -173,7 +173,8 @@ def test_what_cannot_be_published_is_refused(hub, ttllcap, checkpoint, datastore
 
 def test_a_refusal_makes_no_repository(hub, ttllcap, checkpoint, captioner, datastore):
     assert ttllcap("publish", datastore, "user/store")[0] == 0
-    refused(ttllcap("publish", checkpoint, "user/model", "--private", "--datastore_repo", "user/store"), "is public")
+    for name in ("user/store", "store"):
+        refused(ttllcap("publish", checkpoint, "user/model", "--private", "--datastore_repo", name), "is public")
     with pytest.raises(TTLLCapError, match="holds no scores"):
         captioner.push_to_hub("user/model", datastore_repo="user/other", scores={"test": {}})
     assert list(hub.repositories) == ["datasets/user/store"]

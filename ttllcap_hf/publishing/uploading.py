@@ -45,11 +45,12 @@ class Target:
             raise TTLLCapError("A pull request goes to the main branch; drop either create_pr or the revision.")
 
     def check(self, kind: str) -> None:
-        """Refuses as `open` would, but makes nothing. A name without its owner is left to `open`, which learns it."""
+        """Refuses as `open` would, but makes nothing."""
         api = HfApi(token=self.token)
         with self._reporting():
-            if "/" in self.repo_id and api.repo_exists(self.repo_id, repo_type=kind):
-                self._inspect(api, self.repo_id, kind)
+            repo_id = api.get_full_repo_name(self.repo_id) if "/" not in self.repo_id else self.repo_id
+            if api.repo_exists(repo_id, repo_type=kind):
+                self._inspect(api, repo_id, kind)
 
     def open(self, kind: str) -> "Target":
         """Makes the repository and the branch unless they exist. The result has its full name and true privacy."""
