@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
 
 from huggingface_hub import DatasetCard, DatasetCardData, EvalResult, ModelCard, ModelCardData
 
@@ -47,10 +46,9 @@ def model_card(
     target: Target,
     hub_datastore: str | None,
     trained_only: bool,
-    scores: Mapping[str, Mapping[str, Any]],
+    results: Mapping[str, Mapping[str, float]],
 ) -> str:
     record, decoder = model.config.training_record or {}, model.config.text_config.name_or_path
-    results = {name: measured(name, values) for name, values in (record.get("scores", {}) | dict(scores)).items()}
     settings = record.get("settings", {}) | (asdict(processor.settings) if processor else {})
     if not (processor and processor._anchors.vocabularies):
         settings.pop("socratic_template", None)

@@ -36,7 +36,8 @@ def publish_checkpoint(
 ) -> str:
     """Returns the commit's URL. `scores` has what `ttllcap evaluate` gave, under the name of each data set."""
     target = Target(repo_id, **options)
-    scores = {name: measured(name, values) for name, values in (scores or {}).items()}
+    record = (model.config.training_record if model else None) or {}
+    results = {name: measured(name, values) for name, values in (record.get("scores", {}) | dict(scores or {})).items()}
     if datastore_repo:
         if processor is None or processor._store is None:
             raise TTLLCapError("There is no datastore to publish here; drop datastore_repo.")
@@ -55,7 +56,7 @@ def publish_checkpoint(
         if model is not None:
             model.save_pretrained(folder, trained_only=trained_only, max_shard_size=max_shard_size)
             outdated += ["model*.safetensors", "model.safetensors.index.json", TRAINED_FILE]
-            card = model_card(model, processor, target, entries.get("hub_datastore"), trained_only, scores)
+            card = model_card(model, processor, target, entries.get("hub_datastore"), trained_only, results)
         scrub_configurations(folder)
         return target.upload("model", folder, card, outdated).commit_url
 
