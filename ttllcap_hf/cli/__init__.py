@@ -13,12 +13,13 @@ from tqdm.auto import tqdm
 
 from ..support import VERSION
 from ..support.errors import LOGGER, TTLLCapError, first_line
-from . import analyze, caption, demo, evaluate, index, publish, serve, train
+from . import analyze, caption, demo, evaluate, index, publish, review, serve, train
 
 _COMMANDS = {
     "index": index,
     "train": train,
     "caption": caption,
+    "review": review,
     "evaluate": evaluate,
     "analyze": analyze,
     "publish": publish,
