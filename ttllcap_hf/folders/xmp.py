@@ -1,0 +1,90 @@
+"""The description and the keywords in an XMP sidecar, read and edited with pikepdf's XMP classes."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from lxml.etree import XMLSyntaxError
+from pikepdf.models.metadata import XmpDocument
+
+from ..support.errors import FileError, first_line
+from ..support.files import staged
+
+MAX_BYTES = 64 * 2**20  # Lightroom's masks take a few MB.
+_DESCRIPTION, _KEYWORDS = "dc:description", "dc:subject"
+# digiKam repeats the description in these, and Immich looks at the first before it looks at dc:description.
+_COPIES_OF_DESCRIPTION = ("tiff:ImageDescription", "exif:UserComment")
+# A manager that finds one of these ignores dc:subject, and Immich reads nothing else.
+_LIGHTROOM_TREE, _DIGIKAM_TREE = "lr:hierarchicalSubject", "digiKam:TagsList"
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+XmpDocument.register_xml_namespace("http://ns.adobe.com/lightroom/1.0/", "lr")
+XmpDocument.register_xml_namespace("http://www.digikam.org/ns/1.0/", "digiKam")
+XmpDocument.register_xml_namespace("http://ns.adobe.com/tiff/1.0/", "tiff")
+XmpDocument.register_xml_namespace("http://ns.adobe.com/exif/1.0/", "exif")
+
+
+def read_description(sidecar: Path) -> str | None:
+    """None if there is no sidecar, or its description is missing or blank. A damaged sidecar is a FileError."""
+    return next(iter(_texts(_open(sidecar), _DESCRIPTION)), None)
+
+
+def read_keywords(sidecar: Path) -> list[str]:
+    return _texts(_open(sidecar), _KEYWORDS)
+
+
+def write_sidecar(sidecar: Path, description: str | None, keywords: Sequence[str] = ()) -> None:
+    """None leaves the description, and "" empties it. `keywords` join those that are there. All else is kept."""
+    document = _open(sidecar)
+    if description is not None:
+        _describe(document, _NOT_XML.sub(" ", description))
+    if keywords:
+        _add_keywords(document, [_NOT_XML.sub(" ", keyword) for keyword in keywords])
+    with staged(sidecar) as draft:
+        with draft.open("wb") as file:
+            file.write(document.to_bytes())
+            file.flush()
+            os.fsync(file.fileno())  # It may be the only record of a photo's edits.
+        if sidecar.exists():
+            shutil.copymode(sidecar, draft)
+
+
+def _open(sidecar: Path) -> XmpDocument:
+    if not sidecar.exists():
+        return XmpDocument(overwrite_invalid_xml=False)
+    if not sidecar.is_file():
+        raise FileError(sidecar, "is not a regular file")
+    if sidecar.stat().st_size > MAX_BYTES:
+        raise FileError(sidecar, f"is over the limit of {MAX_BYTES >> 20} MB for a sidecar")
+    try:
+        return XmpDocument(sidecar.read_bytes(), overwrite_invalid_xml=False)
+    except (XMLSyntaxError, ValueError) as error:
+        raise FileError(sidecar, f"is damaged or not XMP: {first_line(error)}", "mend or remove it") from None
+
+
+def _texts(document: XmpDocument, name: str) -> list[str]:
+    value = document.get(name)
+    texts = [text for text in (value if isinstance(value, set | list) else [value]) if text and text.strip()]
+    return sorted(texts) if isinstance(value, set) else texts
+
+
+def _describe(document: XmpDocument, description: str) -> None:
+    earlier = _texts(document, _DESCRIPTION)
+    copies = [name for name in _COPIES_OF_DESCRIPTION if earlier and _texts(document, name) == earlier]
+    for name in (_DESCRIPTION, *copies):
+        if description or name in document:
+            document[name] = description
+
+
+def _add_keywords(document: XmpDocument, keywords: Sequence[str]) -> None:
+    earlier = _texts(document, _KEYWORDS)
+    known = {keyword.casefold() for keyword in earlier}
+    new = {keyword for keyword in keywords if keyword.strip() and keyword.casefold() not in known}
+    if not new:
+        return
+    document[_KEYWORDS] = {*earlier, *new}
+    document[_LIGHTROOM_TREE] = {*(_texts(document, _LIGHTROOM_TREE) or earlier), *new}
+    if tree := _texts(document, _DIGIKAM_TREE):
+        document[_DIGIKAM_TREE] = [*tree, *sorted(new - set(tree))]
