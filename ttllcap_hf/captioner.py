@@ -15,7 +15,7 @@ from .decoding.attention import window
 from .encoders.base import Encoder
 from .encoders.factory import LazyEncoder
 from .encoders.image_stream import ImageSource, stream_vectors
-from .naming.confidence import confidence
+from .naming.confidence import confidences
 from .naming.matching import Matches, matcher_for
 from .naming.subjects import Subjects
 from .retrieval.neighbours import Exclusion, voting_texts
@@ -34,6 +34,7 @@ class Caption:
     candidates: list[Candidate]  # Best first.
     prompt: Prompt
     tags: list[str] | None = None  # Only where details are asked for.
+    is_unsure: bool = False  # Whether the best candidate's confidence is below `min_confidence`.
 
     @property
     def text(self) -> str:
@@ -107,19 +108,21 @@ class Captioner:
         settings: Settings,
         room: int | None = None,
         exclusions: Sequence[Exclusion] = (),
+        matches: Sequence[Matches] = (),
     ) -> tuple[dict[str, np.ndarray], list[Prompt], Evidence | None]:
-        """The decoder's inputs, its prompts, and the evidence if there is a choice to make."""
+        """The decoder's inputs, its prompts, and the evidence if there is a choice to make.
+
+        `matches` are the images' own, where the caller has them already.
+        """
         store, retriever = self.store, self.retriever
         if settings.needs_datastore and store is None:
             raise TTLLCapError(
                 "Retrieval needs a datastore, and this checkpoint has none; give one from `ttllcap index`."
             )
-        if store is not None and image_vectors.shape[1:] != (store.index.d,):
-            raise TTLLCapError(f"Vectors must have the shape (images, {store.index.d}), not {image_vectors.shape}.")
-        queries, voters = retriever.queries(image_vectors), settings.voters(len(store or ()))
+        queries, voters = self._queries(image_vectors), settings.voters(len(store or ()))
         writer = PromptWriter(self.tokenizer, settings, self.max_prompt_tokens if room is None else room)
         added_from = 0 if store is None else store.added_from
-        subjects = Subjects(self._match(queries) if settings.naming else [], settings.naming, added_from)
+        subjects = Subjects((matches or self._match(queries)) if settings.naming else [], settings.naming, added_from)
         found = retriever.condition(queries, writer, voters, exclusions, subjects.choose)
         rows = [prompt.token_ids for prompt in found.prompts]
         width, pad = max(map(len, rows)), self.tokenizer.pad_token_id
@@ -137,28 +140,37 @@ class Captioner:
         encoder = self.lazy_encoder.name, self.text_preparation
         return inputs, found.prompts, Evidence(settings, queries, texts, subjects.chosen, wording, *encoder)
 
+    def _queries(self, vectors: np.ndarray) -> np.ndarray:
+        if self.store is not None and vectors.shape[1:] != (self.store.index.d,):
+            raise TTLLCapError(f"Vectors must have the shape (images, {self.store.index.d}), not {vectors.shape}.")
+        return self.retriever.queries(vectors)
+
     def _match(self, queries: np.ndarray) -> list[Matches]:
         return matcher_for(self.encoder()).match(queries)
 
     def caption_batch(
         self, vectors: np.ndarray, exclusions: Sequence[Exclusion] = (), details: bool = False, **options: Any
     ) -> list[Caption]:
-        """`details` adds the tags, and each candidate's confidence."""
-        captions = self._write(vectors, exclusions, options)
-        if not details:
-            return captions
-        for caption, matches in zip(captions, self._match(self.retriever.queries(vectors)), strict=True):
-            caption.tags = matches.tags
+        """`details` adds the tags, and each candidate's confidence. `min_confidence` adds the confidence too."""
+        settings = self.settings_of(options)
+        matches = self._match(self._queries(vectors)) if details or settings.min_confidence else []
+        captions = self._write(vectors, exclusions, matches, options)
+        for caption, found in zip(captions, matches, strict=False):
+            caption.tags = found.tags if details else None
             nearest = max(caption.prompt.retrieved.similarities.tolist(), default=None)
-            for candidate in caption.candidates:
-                candidate.confidence = confidence(candidate.text, matches, nearest)
+            values = confidences([candidate.text for candidate in caption.candidates], found, nearest)
+            for candidate, value in zip(caption.candidates, values, strict=True):
+                candidate.confidence = value
+            caption.is_unsure = values[0] < settings.min_confidence
         return captions
 
-    def _write(self, vectors: np.ndarray, exclusions: Sequence[Exclusion], options: dict[str, Any]) -> list[Caption]:
+    def _write(
+        self, vectors: np.ndarray, exclusions: Sequence[Exclusion], matches: Sequence[Matches], options: dict[str, Any]
+    ) -> list[Caption]:
         generation = {name: value for name, value in options.items() if name not in SETTING_NAMES}
         longest = generation.get("max_new_tokens")
         room = None if longest is None else max(window(self.model.config) - longest, 0)
-        inputs, prompts, evidence = self.prepare(vectors, self.settings_of(options), room, exclusions)
+        inputs, prompts, evidence = self.prepare(vectors, self.settings_of(options), room, exclusions, matches)
         generation |= {name: torch.from_numpy(values) for name, values in inputs.items()}
         if evidence is None:
             texts = self.tokenizer.batch_decode(self.model.generate(**generation), skip_special_tokens=True)

@@ -34,7 +34,8 @@ class TTLLCapPipeline(Pipeline):
     image, an array or a tensor, or a {"bytes", "path"} row.
 
     A call takes any setting of the processor or of `generate`. `num_return_sequences` gives alternatives, and
-    `return_details=True` adds their confidence and scores, the tags and the retrieved captions.
+    `return_details=True` adds their confidence and scores, the tags and the retrieved captions. An image whose
+    confidence is below `min_confidence` gets empty text.
     """
 
     _load_processor = True
@@ -91,11 +92,11 @@ class TTLLCapPipeline(Pipeline):
 
     def postprocess(self, outputs: dict[str, Caption], return_details: bool = False) -> list[dict[str, Any]]:
         result = outputs["result"]
+        rows = [{"generated_text": "" if result.is_unsure else candidate.text} for candidate in result.candidates]
+        if not return_details:
+            return rows
         shared = {"tags": result.tags, "retrieved": result.prompt.retrieved.records()}
-        return [
-            {"generated_text": candidate.text} | (candidate.details() | shared if return_details else {})
-            for candidate in result.candidates
-        ]
+        return [row | candidate.details() | shared for row, candidate in zip(rows, result.candidates, strict=True)]
 
     def save_pretrained(self, save_directory: str | Path, **kwargs: Any) -> None:
         push_options = take_push_options(save_directory, kwargs)

@@ -66,10 +66,11 @@ class TTLLCapProcessor(ProcessorMixin):
         """The arguments of `model.generate`, for images or for their `vectors` from `encode_images`."""
         if (images is None) == (vectors is None):
             raise TTLLCapError("Give the processor either images or vectors.")
+        chosen = self.settings.updated(**settings)
+        if chosen.min_confidence:
+            raise TTLLCapError("`generate` gives no confidence; use the pipeline, or pass min_confidence=0.")
         image_vectors = torch.as_tensor(self.encode_images(images) if images is not None else vectors)
-        inputs, _, evidence = self.captioner().prepare(
-            image_vectors.float().cpu().numpy(), self.settings.updated(**settings)
-        )
+        inputs, _, evidence = self.captioner().prepare(image_vectors.float().cpu().numpy(), chosen)
         features = BatchFeature(inputs, tensor_type=return_tensors)
         if evidence is not None:
             features["evidence"] = evidence

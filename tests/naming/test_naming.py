@@ -8,8 +8,8 @@ import pytest
 import world
 from PIL import Image
 
-from ttllcap_hf import load_captioner
-from ttllcap_hf.naming.confidence import confidence
+from ttllcap_hf import TTLLCapError, load_captioner
+from ttllcap_hf.naming.confidence import confidences
 from ttllcap_hf.naming.matching import Matcher
 from ttllcap_hf.naming.things import Thing
 from ttllcap_hf.training.naming import NamingDrill
@@ -44,11 +44,11 @@ def test_a_neighbour_is_reworded_only_where_it_mentions_something_alike():
 
 def test_confidence_needs_a_clear_match_and_a_caption_that_names_it():
     clear, vague = matches(finch=0.25), matches(finch=0.05)
-    right, general, wrong = (confidence(text, clear, 0.08) for text in ("A finch.", "A bird.", "A clock."))
+    right, general, wrong = confidences(["A finch.", "A bird.", "A clock."], clear, 0.08)
     assert 1 > right == general > 0.9 and right > wrong > 0
-    assert confidence("A finch.", vague, 0.05) < 0.4
-    assert confidence("A finch.", clear, None) == right
-    assert confidence("TV static.", matches(**{"TV static": 0.25}), 0.2) < 0.01
+    assert confidences(["A finch."], vague, 0.05)[0] < 0.4
+    assert confidences(["A finch."], clear, None) == [right]
+    assert confidences(["TV static."], matches(**{"TV static": 0.25}), 0.2)[0] < 0.01
 
 
 def test_the_drill_keeps_the_prompts_name_and_the_targets_in_step():
@@ -76,6 +76,19 @@ def test_any_model_gives_tags_and_confidence(captioner, photo_paths):
         assert Path(path).stem.replace("_", " ") in best["tags"] and len(best["tags"]) == 5
         assert 0 < best["confidence"] < 1
     assert 0 < captioner(Image.new("RGB", (16, 16)), return_details=True, k=0)[0]["confidence"] < 1
+
+
+def test_photos_below_min_confidence_get_no_text_and_keep_their_candidates(captioner, photo_paths):
+    plain = [best for (best,) in captioner(photo_paths, return_details=True)]
+    least = sorted(best["confidence"] for best in plain)[6]
+    expected = [best | ({"generated_text": ""} if best["confidence"] < least else {}) for best in plain]
+    assert [best for (best,) in captioner(photo_paths, return_details=True, min_confidence=least)] == expected
+    (captions,) = captioner.captioner.caption_photos(photo_paths, min_confidence=least)
+    assert [caption.text for caption in captions] == [best["generated_text"] for best in plain]
+    assert [caption.is_unsure for caption in captions] == [not best["generated_text"] for best in expected]
+    assert captioner(photo_paths[0], min_confidence=1) == [{"generated_text": ""}]
+    with pytest.raises(TTLLCapError, match="use the pipeline"):
+        captioner.processor(photo_paths[0], min_confidence=0.5)
 
 
 def test_details_are_written_and_a_stopped_output_is_continued(starter, ttllcap, photo_paths, tmp_path):

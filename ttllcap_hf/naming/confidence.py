@@ -1,6 +1,7 @@
 """How far a caption can be trusted. The starter's card says what a value means."""
 
 import math
+from collections.abc import Sequence
 
 from .matching import Matches
 
@@ -9,14 +10,16 @@ _SHARPNESS = 2.0
 _NOTHING = ("TV static", "blank canvas")  # What noise and an empty image are taken for.
 
 
-def confidence(caption: str, matches: Matches, nearest_similarity: float | None) -> float:
-    """High if the caption names what the vocabulary sees, and some text stands out as a match for the image.
+def confidences(captions: Sequence[str], matches: Matches, nearest_similarity: float | None) -> list[float]:
+    """Of one image's captions. High if one names what the vocabulary sees, and some text stands out as a match.
 
     `nearest_similarity` is that of the store's nearest caption.
     """
-    shares = matches.probabilities(_SHARPNESS)
-    support = max((shares[found.thing.name] for found in matches.lexicon.mentions(caption)), default=0.0)
+    shares, usual_shares = matches.probabilities(_SHARPNESS), matches.probabilities()
     lead = max(matches.best_lead, 0 if nearest_similarity is None else matches.lead(nearest_similarity))
-    odds = 2.5 * (support - 0.1) + 0.3 * (lead - _USUAL_LEAD) + 1.5 * min(matches.best_lead - _WEAK_LEAD, 0)
-    nothing = sum(matches.probabilities()[name] for name in _NOTHING)
-    return max(1 - nothing, 0) / (1 + math.exp(-odds))
+    image_odds = 0.3 * (lead - _USUAL_LEAD) + 1.5 * min(matches.best_lead - _WEAK_LEAD, 0)
+    something = max(1 - sum(usual_shares[name] for name in _NOTHING), 0)
+    supports = (
+        max((shares[found.thing.name] for found in matches.lexicon.mentions(text)), default=0.0) for text in captions
+    )
+    return [something / (1 + math.exp(-2.5 * (support - 0.1) - image_odds)) for support in supports]

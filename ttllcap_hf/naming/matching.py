@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -73,14 +74,17 @@ class Matches:
             return backed.things[0]
         return next((found.thing for found in self.lexicon.mentions(general)), best)
 
+    @cached_property
+    def _alike(self) -> set[str]:
+        return {name for thing in self.things for name in (thing.name, thing.general)}
+
     def about(self, subject: Thing, caption: str) -> str:
         """`caption` with `subject` in the place of the first thing that it could be mistaken for."""
         mentions = list(self.lexicon.mentions(caption))
         if any(found.thing == subject for found in mentions):
             return caption
-        alike = {name for thing in self.things for name in (thing.name, thing.general)}
         for found in mentions:
-            if found.is_head and (found.thing.name in alike or found.thing.general == subject.general):
+            if found.is_head and (found.thing.name in self._alike or found.thing.general == subject.general):
                 return renamed(caption, found, subject)
         return caption
 

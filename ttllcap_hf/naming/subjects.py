@@ -1,5 +1,6 @@
 """Naming an image's subject where the vocabulary knows it better than the store does."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..retrieval.neighbours import Neighbours
@@ -14,7 +15,7 @@ _VOTERS_PER_NAME = 64  # The bare name votes too, for when no neighbour mentions
 class Subjects:
     """Serves one batch of images."""
 
-    matches: list[Matches]  # Empty if nothing is to be named.
+    matches: Sequence[Matches]  # Empty if nothing is to be named.
     readiness: float
     added_from: int
     chosen: list[Thing | None] = field(default_factory=list)

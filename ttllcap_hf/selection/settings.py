@@ -22,8 +22,10 @@ class SelectionSettings:
     consensus_share: float = setting(
         1.0, "The consensus takes at most this share of the store, and one caption or more."
     )
+    min_confidence: float = setting(0.0, "Leave a photo uncaptioned if the confidence, from 0 to 1, is below this.")
 
     def __post_init__(self) -> None:
+        require(0 <= self.min_confidence <= 1, "min_confidence", self.min_confidence, "from 0 to 1")
         require(self.agreement_unit in ("tokens", "words"), "agreement_unit", self.agreement_unit, "tokens or words")
         require(self.naming >= 0, "naming", self.naming, "0 or more")
         require(0 < self.consensus_share <= 1, "consensus_share", self.consensus_share, "above 0 and at most 1")
