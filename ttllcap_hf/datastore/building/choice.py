@@ -1,12 +1,12 @@
 """Which FAISS index suits a number of captions and an amount of memory."""
 
 import math
-import os
 from typing import Any
 
 import faiss
 
 from ...support.errors import TTLLCapError, faiss_reason
+from ...support.machine import memory_bytes
 
 AUTO, PAPER = "auto", "paper"
 LARGEST_EXACT = 100_000
@@ -16,7 +16,7 @@ _ROW_BYTES = 16  # An IVF index keeps each vector's row, and the way back from i
 
 
 def machine_gigabytes() -> float:
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 1e9
+    return memory_bytes() / 1e9
 
 
 def choose_factory(wish: str, count: int, dimension: int, gigabytes: float | None = None) -> str:

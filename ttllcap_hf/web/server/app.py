@@ -2,7 +2,6 @@
 
 import asyncio
 import hmac
-import os
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -15,11 +14,12 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from ...support.errors import TTLLCapError
+from ...support.machine import usable_cpus
 from ..protocol import Job, Service
 from .batching import Batcher, Outcome
 from .bodies import Bodies, busy, payload_of
 
-_DECODING_THREADS = min(os.cpu_count() or 1, 4)  # Each may hold a whole photo at the limit of pixels.
+_DECODING_THREADS = min(usable_cpus(), 4)  # Each may hold a whole photo at the limit of pixels.
 
 
 def build_app(service: Service, token: str | None, batch_size: int | None) -> Starlette:
