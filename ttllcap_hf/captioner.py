@@ -15,15 +15,17 @@ from .decoding.attention import window
 from .encoders.base import Encoder
 from .encoders.factory import LazyEncoder
 from .encoders.image_stream import ImageSource, stream_vectors
+from .naming.ban import ban_of
 from .naming.confidence import confidences
 from .naming.matching import Matches, matcher_for
 from .naming.subjects import Subjects
 from .retrieval.neighbours import Exclusion, voting_texts
 from .retrieval.prompts import Prompt, PromptWriter
 from .retrieval.retriever import Retriever
-from .selection.choice import Candidate, Ranker, active_scorers
+from .selection.choice import Candidate, Ranker, has_choice
 from .selection.evidence import Evidence
 from .selection.guidance import guide_for
+from .selection.shaping import with_affixes
 from .settings import SETTING_NAMES, Settings
 from .support.errors import TTLLCapError
 from .support.processes import ALONE, Processes, batched
@@ -40,12 +42,21 @@ class Caption:
     def text(self) -> str:
         return self.candidates[0].text
 
+    def judge(self, matches: Matches, min_confidence: float) -> None:
+        """Gives each candidate its confidence."""
+        nearest = max(self.prompt.retrieved.similarities.tolist(), default=None)
+        values = confidences([candidate.text for candidate in self.candidates], matches, nearest)
+        for candidate, value in zip(self.candidates, values, strict=True):
+            candidate.confidence = value
+        self.is_unsure = values[0] < min_confidence
+
     def alternatives(self) -> list[Candidate]:
         """The other candidates that are worth showing: whole, and different in more than case or punctuation."""
         distinct: dict[str, Candidate] = {}
         for candidate in self.candidates:
             distinct.setdefault(text_key(candidate.text), candidate)
-        return [other for other in list(distinct.values())[1:] if other.text and not other.scores.get("finished")]
+        others = list(distinct.values())[1:]
+        return [other for other in others if other.text and not other.is_flawed and not other.scores.get("finished")]
 
 
 @dataclass(frozen=True)
@@ -110,7 +121,7 @@ class Captioner:
         exclusions: Sequence[Exclusion] = (),
         matches: Sequence[Matches] = (),
     ) -> tuple[dict[str, np.ndarray], list[Prompt], Evidence | None]:
-        """The decoder's inputs, its prompts, and the evidence if there is a choice to make.
+        """The decoder's inputs, its prompts, and the evidence if there is a choice to make or text to add.
 
         `matches` are the images' own, where the caller has them already.
         """
@@ -122,7 +133,8 @@ class Captioner:
         queries, voters = self._queries(image_vectors), settings.voters(len(store or ()))
         writer = PromptWriter(self.tokenizer, settings, self.max_prompt_tokens if room is None else room)
         added_from = 0 if store is None else store.added_from
-        subjects = Subjects((matches or self._match(queries)) if settings.naming else [], settings.naming, added_from)
+        matches = (matches or self._match(queries)) if settings.naming else []
+        subjects = Subjects(matches, settings.naming, added_from, ban_of(settings.banned))
         found = retriever.condition(queries, writer, voters, exclusions, subjects.choose)
         rows = [prompt.token_ids for prompt in found.prompts]
         width, pad = max(map(len, rows)), self.tokenizer.pad_token_id
@@ -131,14 +143,15 @@ class Captioner:
             "attention_mask": np.array([[0] * (width - len(ids)) + [1] * len(ids) for ids in rows]),
             "encoder_vectors": found.vectors,
         }
-        if not active_scorers(settings):
+        if not (has_choice(settings) or settings.has_affixes):
             return inputs, found.prompts, None
         if settings.similarity_weight:
             self.encoder()  # The evidence only names it, so it is checked and held here.
         texts = subjects.reword([voting_texts(near, voters, added_from) for near in found.neighbours])
         wording = retriever.wording(settings.separator, settings.agreement_unit)
         encoder = self.lazy_encoder.name, self.text_preparation
-        return inputs, found.prompts, Evidence(settings, queries, texts, subjects.chosen, wording, *encoder)
+        near = subjects.near_texts(found.neighbours) if settings.ban else []
+        return inputs, found.prompts, Evidence(settings, queries, texts, subjects.chosen, wording, *encoder, near)
 
     def _queries(self, vectors: np.ndarray) -> np.ndarray:
         if self.store is not None and vectors.shape[1:] != (self.store.index.d,):
@@ -156,12 +169,10 @@ class Captioner:
         matches = self._match(self._queries(vectors)) if details or settings.min_confidence else []
         captions = self._write(vectors, exclusions, matches, options)
         for caption, found in zip(captions, matches, strict=False):
-            caption.tags = found.tags if details else None
-            nearest = max(caption.prompt.retrieved.similarities.tolist(), default=None)
-            values = confidences([candidate.text for candidate in caption.candidates], found, nearest)
-            for candidate, value in zip(caption.candidates, values, strict=True):
-                candidate.confidence = value
-            caption.is_unsure = values[0] < settings.min_confidence
+            caption.judge(found, settings.min_confidence)
+            caption.tags = found.tags_without(ban_of(settings.banned).is_in) if details else None
+        for candidate in (candidate for caption in captions for candidate in caption.candidates):
+            candidate.text = with_affixes(candidate.text, settings)  # Last, so that nothing else counts them.
         return captions
 
     def _write(
@@ -172,7 +183,7 @@ class Captioner:
         room = None if longest is None else max(window(self.model.config) - longest, 0)
         inputs, prompts, evidence = self.prepare(vectors, self.settings_of(options), room, exclusions, matches)
         generation |= {name: torch.from_numpy(values) for name, values in inputs.items()}
-        if evidence is None:
+        if evidence is None or not has_choice(evidence.settings):
             texts = self.tokenizer.batch_decode(self.model.generate(**generation), skip_special_tokens=True)
             candidates = batched((Candidate(text.strip()) for text in texts), len(texts) // len(vectors))
             return list(map(Caption, candidates, prompts))

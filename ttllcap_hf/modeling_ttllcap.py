@@ -24,9 +24,10 @@ from .configuration_ttllcap import TTLLCapConfig
 from .decoding import attention, beam_search, cross_attention
 from .decoding.adapters import MergedDecoder, add_lora, merged_copy, quantize
 from .decoding.attention import window
-from .selection.choice import Ranker
+from .selection.choice import Ranker, has_choice
 from .selection.evidence import Evidence
 from .selection.guidance import guide_for
+from .selection.sequences import with_affix_tokens
 from .support.devices import half_precision
 from .support.errors import TTLLCapError
 from .support.pretrained import HUB_OPTIONS
@@ -218,7 +219,10 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         if evidence is not None:
             # Scores and attentions are those of the search's own order, so the lesser scorers stand back.
             wants_dict = kwargs.get("return_dict_in_generate", config.return_dict_in_generate)
-            if not wants_dict or evidence.settings.consensus or evidence.settings.similarity_weight:
+            settings = evidence.settings
+            if wants_dict and (settings.has_rules or settings.has_affixes):
+                raise TTLLCapError("return_dict_in_generate can't be used with prefix, suffix, ban or limits on words.")
+            if has_choice(settings) and (not wants_dict or settings.consensus or settings.similarity_weight):
                 ranker = ranker or Ranker(evidence, partial(evidence.encoder, self.device))
             guide = guide or guide_for(evidence)
         returned = kwargs.get("num_return_sequences", config.num_return_sequences) or 1
@@ -238,10 +242,10 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         encoder_vectors = None if encoder_vectors is None else encoder_vectors.to(self.device)
         if (config.max_new_tokens or 0) > (room := window(self.config) - int(attention_mask.sum(1).max())):
             raise TTLLCapError(f"The prompt leaves the decoder room for {room} tokens; lower max_new_tokens or k.")
-        if isinstance(ranker, Ranker) and ranker.evidence.settings.finished_weight and config.max_new_tokens:
-            # Only a whole caption shows where its phrases end.
-            ranker.limit = config.max_new_tokens
-            config.max_new_tokens = max(ranker.limit, min(_WHOLE_CAPTION, room))
+        if isinstance(ranker, Ranker) and config.max_new_tokens:
+            ranker.limit_to(config.max_new_tokens)
+            if ranker.limit:  # Only a whole caption shows where its phrases end.
+                config.max_new_tokens = max(ranker.limit, min(_WHOLE_CAPTION, room))
 
         if self._runs_unpadded and not others and beam_search.supports(config):
             decoder, cross_terms = self._inference_decoder(), self.cross_terms(encoder_vectors)
@@ -251,7 +255,8 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
                 steps = [*(others.get("logits_processor") or ()), guide.as_logits_processor(input_ids.shape[1])]
                 others["logits_processor"] = LogitsProcessorList(steps)
             output = self._stock_generate(input_ids, attention_mask, encoder_vectors, config, others)
-        return output if ranker is None else ranker(output, returned)
+        output = output if ranker is None else ranker(output, returned)
+        return with_affix_tokens(output, evidence) if evidence and evidence.settings.has_affixes else output
 
     def _stock_generate(
         self, input_ids: torch.Tensor, mask: torch.Tensor, vectors: torch.Tensor | None, config: Any, others: dict

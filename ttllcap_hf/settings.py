@@ -5,13 +5,16 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from .retrieval.settings import MAX_NEIGHBOURS, RetrievalSettings
-from .selection.settings import SelectionSettings
+from .selection.settings import SHAPING_NAMES, SelectionSettings
 from .support.errors import refuse_unknown, require
 
 
 @dataclass(frozen=True)
 class Settings(SelectionSettings, RetrievalSettings):
     def __post_init__(self) -> None:
+        ban: Any = self.ban
+        if isinstance(ban, list | tuple | set | frozenset) and all(isinstance(entry, str) for entry in ban):
+            object.__setattr__(self, "ban", ", ".join(sorted(ban)))
         for name, value in vars(self).items():
             kind = type(getattr(Settings, name))
             if kind is str:
@@ -28,6 +31,10 @@ class Settings(SelectionSettings, RetrievalSettings):
     @property
     def needs_datastore(self) -> bool:
         return bool(self.k or self.projection or self.consensus)
+
+    def saved(self) -> dict[str, Any]:
+        """Without the shaping that is off, so that a release which knows no shaping opens the checkpoint too."""
+        return {name: value for name, value in vars(self).items() if value or name not in SHAPING_NAMES}
 
     def updated(self, **changes: Any) -> "Settings":
         """A copy with the changes that are not None."""

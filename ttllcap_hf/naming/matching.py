@@ -1,9 +1,10 @@
 """Which things of the vocabulary an image shows."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +46,10 @@ class Matches:
 
     @property
     def tags(self) -> list[str]:
-        return [thing.name for thing in self.things[:TAGS]]
+        return self.tags_without(lambda _: False)
+
+    def tags_without(self, is_banned: Callable[[str], bool]) -> list[str]:
+        return list(islice((thing.name for thing in self.things if not is_banned(thing.name)), TAGS))
 
     def probabilities(self, sharpness: float = _SHARPNESS) -> Counter[str]:
         """By name. A general word has those of its kinds as well as its own."""

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from ..retrieval.neighbours import Neighbours
+from .ban import Ban
 from .matching import Matches
 from .things import Thing
 
 _BACKERS = 16
+_NEAR = 32
 _VOTERS_PER_NAME = 64  # The bare name votes too, for when no neighbour mentions anything like it.
 
 
@@ -18,11 +21,13 @@ class Subjects:
     matches: Sequence[Matches]  # Empty if nothing is to be named.
     readiness: float
     added_from: int
+    ban: Ban
     chosen: list[Thing | None] = field(default_factory=list)
 
     def choose(self, neighbours: list[Neighbours]) -> list[str | None]:
         """The names for the prompts."""
-        self.chosen = list(map(self._subject, self.matches, neighbours)) or [None] * len(neighbours)
+        found = list(map(self._subject, self.matches, neighbours)) or [None] * len(neighbours)
+        self.chosen = [subject and self.ban.stand_in(subject) for subject in found]
         return [subject and subject.phrase for subject in self.chosen]
 
     def _subject(self, matches: Matches, near: Neighbours) -> Thing | None:
@@ -34,7 +39,10 @@ class Subjects:
         return matches.subject(near.texts[:_BACKERS]) if is_better else None
 
     def reword(self, voters: list[list[str]]) -> list[list[str]]:
-        """The nearest captions as if they were about the subject, so that guidance and agreement back its name."""
+        """The nearest captions as if they were about the subject, so that guidance and agreement back its name.
+
+        They also do without banned words where they can, which shows the search what to write in their place.
+        """
         reworded = list(voters)
         for at, (subject, texts) in enumerate(zip(self.chosen, voters, strict=True)):
             if subject and texts:
@@ -42,4 +50,12 @@ class Subjects:
                 reworded[at] = [bare] * (len(texts) // _VOTERS_PER_NAME) + [
                     self.matches[at].about(subject, text) for text in texts
                 ]
-        return reworded
+        if not self.ban.forms:
+            return reworded
+        allowed = {text: self.ban.reworded(text) for text in set(chain.from_iterable(reworded))}
+        return [[allowed[text] for text in texts] for texts in reworded]
+
+    def near_texts(self, neighbours: list[Neighbours]) -> list[list[str]]:
+        """What each image is likely to be called, with the subject counting for as much as the captions."""
+        pairs = zip(self.chosen, neighbours, strict=True)
+        return [near.texts[:_NEAR] + ([subject.name] * _NEAR if subject else []) for subject, near in pairs]

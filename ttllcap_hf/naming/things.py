@@ -17,6 +17,9 @@ _AFTER_HEAD = re.compile(
     r"|next|under|over|above|behind|beside|against|outside|atop|full|sits?|stands?|lies|lays|rests|hangs|looks)\b)"
 )
 _MOST_WORDS = 5
+_PLURALS = {
+    "ox": "oxen", "person": "people", "child": "children", "man": "men", "woman": "women", "gentleman": "gentlemen",
+}  # fmt: skip
 _PLURAL_ENDINGS = {
     "fish": "fish", "sheep": "sheep", "deer": "deer", "moose": "moose", "bison": "bison", "craft": "craft",
     "trout": "trout", "salmon": "salmon", "mongoose": "mongooses", "goose": "geese", "mouse": "mice", "tooth": "teeth",
@@ -38,8 +41,8 @@ class Thing(NamedTuple):
     def plural(self) -> str:
         if not self.takes_article:
             return self.name
-        if self.name == "ox":
-            return "oxen"
+        if self.name in _PLURALS:
+            return _PLURALS[self.name]
         head, of, rest = self.name.partition(" of ")
         if of:
             return self._replace(name=head).plural + of + rest
@@ -59,6 +62,18 @@ class Mention(NamedTuple):
 
 def _article(word: str) -> str:
     return "an" if _TAKES_AN.match(word) else "a"
+
+
+def with_article(before: str, after: str) -> str:
+    """The two joined, and an "a" or "an" at the end of the first made to suit the second."""
+    if article := _ARTICLE_AT_END.search(before):
+        before = f"{before[: article.start() + 1]}{_article(after)[1:]} "
+    return before + after
+
+
+def ends_phrase(text: str, end: int) -> bool:
+    """Whether what follows shows that the word before `end` does not just qualify the next."""
+    return bool(_AFTER_HEAD.match(text, end))
 
 
 @cache
@@ -85,7 +100,7 @@ class Lexicon:
             for last in reversed(range(at, min(at + _MOST_WORDS, len(words)))):
                 start, end = words[at].start(), words[last].end()
                 if found := self._forms.get(text[start:end].lower()):
-                    yield Mention(found[0], start, end, found[1], bool(_AFTER_HEAD.match(text, end)))
+                    yield Mention(found[0], start, end, found[1], ends_phrase(text, end))
                     at = last
                     break
             at += 1

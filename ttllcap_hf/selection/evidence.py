@@ -1,5 +1,6 @@
 """What guidance and the scorers know of a batch of images."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,7 @@ class Evidence:
     wording: Wording
     encoder_name: str
     text_preparation: str | None
+    near_texts: Sequence[list[str]] = ()  # With `ban`: each image's nearest captions as they are, and its subject.
 
     def encoder(self, device: torch.device) -> Encoder:
         return encoder_in_memory(self.encoder_name, self.text_preparation, device)

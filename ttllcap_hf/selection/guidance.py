@@ -6,6 +6,7 @@ import torch
 from ..retrieval.neighbours import rank_weights
 from ..retrieval.ngrams import HASH_FACTOR, ORDERS, NgramWeights, count_grams, extend_keys
 from .evidence import Evidence
+from .rules import Rules
 
 _GOING_ON = 100.0  # What a second sentence costs.
 
@@ -88,10 +89,29 @@ class Guide:
         return _Processor(self, prompt_length)
 
 
-def guide_for(evidence: Evidence) -> Guide | None:
+class RuledGuide:
+    """The user's rules, on top of any guidance."""
+
+    def __init__(self, rules: Rules, guide: Guide | None, images: int) -> None:
+        self._rules, self._guide, self.images = rules, guide, images
+
+    def add_bonus(self, log_probs: torch.Tensor, images: torch.Tensor, written: torch.Tensor) -> None:
+        if self._guide is not None:
+            self._guide.add_bonus(log_probs, images, written)
+        self._rules.add_bonus(log_probs, images, written)
+
+    def as_logits_processor(self, prompt_length: int) -> "_Processor":
+        return _Processor(self, prompt_length)
+
+
+def guide_for(evidence: Evidence) -> Guide | RuledGuide | None:
+    settings = evidence.settings
+    guide = _consensus_guide(evidence) if settings.consensus and settings.guidance else None
+    return RuledGuide(Rules(evidence), guide, len(evidence.queries)) if settings.banned or settings.min_words else guide
+
+
+def _consensus_guide(evidence: Evidence) -> Guide:
     settings, wording = evidence.settings, evidence.wording
-    if not (settings.consensus and settings.guidance):
-        return None
     voters, forms = (
         list(map(wording.as_written, evidence.voters)),
         wording.word_forms if settings.repeat_penalty else None,
@@ -102,7 +122,7 @@ def guide_for(evidence: Evidence) -> Guide | None:
 
 
 class _Processor:
-    def __init__(self, guide: Guide, prompt_length: int) -> None:
+    def __init__(self, guide: Guide | RuledGuide, prompt_length: int) -> None:
         self.guide, self.prompt_length = guide, prompt_length
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:

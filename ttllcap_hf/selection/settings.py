@@ -1,9 +1,13 @@
-"""The settings of guidance and of the choice among candidates."""
+"""The settings of guidance, of the choice among candidates, and of the caption's shape."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from ..support.errors import require, setting
+
+SHAPING_NAMES = ("prefix", "suffix", "max_words", "min_words", "ban", "min_confidence")
+_LONGEST_AFFIX, _LONGEST_ENTRY, _MOST_ENTRIES = 1000, 100, 2000
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,11 @@ class SelectionSettings:
     consensus_share: float = setting(
         1.0, "The consensus takes at most this share of the store, and one caption or more."
     )
+    prefix: str = setting("", "Text to put before each caption, such as a LoRA's trigger word.")
+    suffix: str = setting("", "Text to put after each caption.")
+    max_words: int = setting(0, "The most words in a caption, which still ends whole; 0 for any number.")
+    min_words: int = setting(0, "The fewest words in a caption.")
+    ban: str = setting("", "Words or phrases, with commas between them, that no caption or tag may hold in any form.")
     min_confidence: float = setting(0.0, "Leave a photo uncaptioned if the confidence, from 0 to 1, is below this.")
 
     def __post_init__(self) -> None:
@@ -29,6 +38,32 @@ class SelectionSettings:
         require(self.agreement_unit in ("tokens", "words"), "agreement_unit", self.agreement_unit, "tokens or words")
         require(self.naming >= 0, "naming", self.naming, "0 or more")
         require(0 < self.consensus_share <= 1, "consensus_share", self.consensus_share, "above 0 and at most 1")
+        fits = not self.max_words or self.min_words <= self.max_words
+        require(fits, "min_words", self.min_words, f"at most max_words, which is {self.max_words}")
+        for name, text in (("prefix", self.prefix), ("suffix", self.suffix)):
+            require(len(text) <= _LONGEST_AFFIX, name, len(text), f"at most {_LONGEST_AFFIX} characters long")
+            require(not re.search("[\ud800-\udfff]", text), name, text, "valid Unicode")
+        require(len(self.banned) <= _MOST_ENTRIES, "ban", len(self.banned), f"at most {_MOST_ENTRIES} entries long")
+        for entry in self.banned:
+            is_words = len(entry) <= _LONGEST_ENTRY and any(map(str.isalnum, entry))
+            require(is_words, "ban", entry[:_LONGEST_ENTRY], "words or short phrases with commas between them")
+
+    @property
+    def banned(self) -> tuple[str, ...]:
+        return tuple(filter(None, map(str.strip, re.split("[,;，、\n]", self.ban))))
+
+    @property
+    def limits_words(self) -> bool:
+        return bool(self.max_words or self.min_words)
+
+    @property
+    def has_rules(self) -> bool:
+        """Whether the user limits what the decoder may write."""
+        return self.limits_words or bool(self.banned)
+
+    @property
+    def has_affixes(self) -> bool:
+        return bool(self.prefix or self.suffix)
 
     def voters(self, store_size: int) -> int:
         """In a small store, most of the nearest captions are about other things, and would outvote the rest."""
