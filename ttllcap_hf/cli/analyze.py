@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
     base = options.caption_options(args)
     changes = [change for text in args.sweep for change in options.parse_values(text)]
     options.check_outputs(args, args.output)
-    examples = read_examples(args.data, split=args.split, images=args.images)[: args.limit]
+    examples = read_examples(args.data, split=args.split, images=args.images, encoding=args.encoding)[: args.limit]
 
     from ..analysis.noise_study import NoiseStudy
     from ..analysis.tables import Trial, label, sweep_table

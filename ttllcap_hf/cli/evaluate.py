@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ..data.examples import Example
     from ..evaluation.report import SystemOutput
 
-_FOR_OURS = ("encoder", "datastore", "add_captions", "int8", *SETTING_NAMES)
+_FOR_OURS = ("encoder", "datastore", "add_captions", "caption_column", "int8", *SETTING_NAMES)
 _FOR_OTHERS = ("prompt", "image_splitting")
 _RECORDED = ("model", "predictions", "compare", "datastore", "data", "split", "tokenizer", "score_encoder")
 
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_data(parser)
     system = parser.add_mutually_exclusive_group(required=True)
     system.add_argument("--model", help="The folder or Hub id of a checkpoint or of another captioner, or starter.")
-    system.add_argument("--predictions", help="Captions in COCO's results format, JSON Lines or CSV.")
+    system.add_argument("--predictions", help="Captions in COCO's results format, or any that `caption` writes.")
     parser.add_argument("--compare", metavar="PREDICTIONS", help="A second system's captions, for a paired test.")
     parser.add_argument("--save_predictions", type=Path, help="A file for the captions, in COCO's submission format.")
     parser.add_argument("--no_meteor", action="store_true", help="Skip METEOR, which takes a while to start.")
@@ -55,8 +55,9 @@ def run(args: argparse.Namespace) -> None:
         images=args.images,
         need_images=args.model is not None or bool(args.score_encoder),
         need_references=needs_ngram_scores or bool(args.compare),
+        encoding=args.encoding,
     )
-    rival = read_predictions(args.compare, examples) if args.compare else None
+    rival = read_predictions(args.compare, examples, args.encoding) if args.compare else None
     report = Report(examples, meteor=not args.no_meteor, tokenizer=args.tokenizer)
     if args.score_encoder:  # Before the captioning, so that a mistyped name costs no wait.
         processes.from_main(lambda: report.load_score_encoder(args.score_encoder, args.device))
@@ -80,7 +81,7 @@ def _run_system(args: argparse.Namespace, examples: list["Example"], processes: 
 
     if args.model is None:
         _refuse(args, _FOR_OTHERS, "is for a model, and --predictions runs none")
-        return SystemOutput(read_predictions(args.predictions, examples), store=args.datastore)
+        return SystemOutput(read_predictions(args.predictions, examples, args.encoding), store=args.datastore)
     from ..evaluation.foreign import ForeignCaptioner
     from ..evaluation.systems import identify, run_foreign, run_ours
 

@@ -16,11 +16,13 @@ def gigabytes(text: str) -> float:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("captions", nargs="+", help="Text, JSON Lines, CSV, TSV, Parquet or COCO files, or datasets.")
+    parser.add_argument(
+        "captions", nargs="+", help="Text, JSON, CSV, TSV, Excel or Parquet files, folders, or datasets."
+    )
     options.add_output(parser, "The datastore's folder.", required=True)
     parser.add_argument("--append", action="store_true", help="Add to the datastore that is there.")
     parser.add_argument("--encoder", help=f"The dual encoder (default: {DEFAULT_ENCODER}, or the one appended to).")
-    parser.add_argument("--caption_column", help="The column of captions, if its name is unusual.")
+    options.add_reading(parser, "captions")
     parser.add_argument("--split", default="train", help="The split to read, in a source that has several.")
     parser.add_argument("--keep_duplicates", action="store_true", help="Keep captions that repeat an earlier one.")
     parser.add_argument("--vectors", nargs="+", type=Path, default=(), help=".npy files with a row for each caption.")
@@ -36,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ..data.captions import ReadCaptions, read_captions
 
-    captions = read_captions(args.captions, split=args.split, column=args.caption_column)
+    captions = read_captions(args.captions, split=args.split, column=args.caption_column, encoding=args.encoding)
     # Most faults of a file show here, before the slow imports. A pipe can be read only once, so the reading goes on.
     first = join_processes(args.device).from_main(lambda: next(captions))
 

@@ -38,8 +38,20 @@ def add_output(parser: argparse.ArgumentParser, help: str, required: bool = Fals
     parser.add_argument("--overwrite", action="store_true", help="Replace an output that exists.")
 
 
+def add_reading(parser: Any, column_of: str) -> None:
+    parser.add_argument(
+        "--caption_column",
+        help=f"The column of {column_of}: its name if that is unusual, or with no header its number.",
+    )
+    parser.add_argument(
+        "--encoding", help="That of the text files it reads, such as cp1252 or utf-16; by default UTF-8."
+    )
+
+
 def add_data(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--data", required=True, help="A folder of photos with metadata, or an annotation file.")
+    parser.add_argument(
+        "--data", required=True, help="A folder of photos with metadata or sidecars, or an annotation file."
+    )
     parser.add_argument("--images", help="The folder of photos that the annotation file names.")
     parser.add_argument("--split", default="test", help="The split to read, in a file that has several.")
     parser.add_argument("--tokenizer", choices=("ptb", "characters"), default="ptb", help="The metrics' tokenizer.")
@@ -50,6 +62,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--encoder", help="Replaces the checkpoint's encoder.")
     group.add_argument("--datastore", help="Replaces the checkpoint's: a folder, a Hub id or a file of captions.")
     group.add_argument("--add_captions", help="A file of your own captions, which lead where they fit a photo.")
+    add_reading(group, "captions in --datastore and --add_captions")
     group.add_argument("--device", help="Such as cpu or cuda:1; by default a GPU if there is one.")
     group.add_argument("--int8", action="store_true", help="Decode in 8 bits on the CPU.")
     group.add_argument("--batch_size", type=positive, help="Images decoded together.")
@@ -97,8 +110,21 @@ def load(args: argparse.Namespace) -> "TTLLCapPipeline":
     from ..pipeline_ttllcap import load_captioner
 
     quiet_libraries()
-    flags = {name: getattr(args, name) for name in ("encoder", "datastore", "add_captions", "device", "int8")}
-    return load_captioner(args.model, **flags)
+    flags = {name: getattr(args, name) for name in ("encoder", "device", "int8")}
+    return load_captioner(args.model, **flags, **caption_sources(args))
+
+
+def caption_sources(args: argparse.Namespace) -> dict[str, Any]:
+    """--datastore and --add_captions. Those that name captions are read as --caption_column and --encoding say."""
+    from ..data.captions import ReadCaptions, read_captions
+    from ..datastore.store import is_store
+
+    sources = {"datastore": args.datastore, "add_captions": args.add_captions}
+    files = {name: file for name, file in sources.items() if file and (name == "add_captions" or not is_store(file))}
+    if args.caption_column is not None and not files:
+        raise TTLLCapError("--caption_column is for a file given as --datastore or --add_captions; leave it out.")
+    reading = {"column": args.caption_column, "encoding": args.encoding}
+    return sources | {name: ReadCaptions(read_captions([file], **reading)) for name, file in files.items()}
 
 
 def check_outputs(args: argparse.Namespace, *paths: Path | None) -> None:

@@ -15,7 +15,7 @@ BATCH_ROWS = 1000
 def parquet_rows(path: Path, column: str | None) -> Iterator[Row]:
     import pyarrow.parquet
 
-    with _reporting(path, "a Parquet file", "check that it is complete"), pyarrow.parquet.ParquetFile(path) as file:
+    with reporting(path, "a Parquet file", "check that it is complete"), pyarrow.parquet.ParquetFile(path) as file:
         schema = file.schema_arrow
         names = useful_columns(schema.names, column, path)
         names = [f"{name}.path" if _is_image(schema.field(name).type) else name for name in names]
@@ -25,7 +25,7 @@ def parquet_rows(path: Path, column: str | None) -> Iterator[Row]:
 def saved_dataset_rows(folder: Path, split: str, column: str | None) -> Iterator[Row]:
     import datasets
 
-    with _reporting(folder, "a saved data set", "save it again with save_to_disk"):
+    with reporting(folder, "a saved data set", "save it again with save_to_disk"):
         # An absolute path, since `datasets` would take a relative one that holds "::" or "://" for a URL.
         saved = datasets.load_from_disk(str(folder.resolve()))
         parts = _parts_of_split(saved, split, folder) if isinstance(saved, dict) else [saved]
@@ -37,7 +37,7 @@ def repository_rows(name: str, split: str, column: str | None) -> Iterator[Row]:
     """Streams a data set from the Hub, or from a local copy of its repository."""
     import datasets
 
-    with _reporting(name, "a local path or a Hub data set", "check the name, the connection and your access"):
+    with reporting(name, "a local path or a Hub data set", "check the name, the connection and your access"):
         builder = datasets.load_dataset_builder(name)
         options = {}
         if builder.name == "parquet" and (features := builder.info.features):
@@ -51,7 +51,7 @@ def repository_rows(name: str, split: str, column: str | None) -> Iterator[Row]:
 
 
 @contextmanager
-def _reporting(source: object, kind: str, fix: str) -> Iterator[None]:
+def reporting(source: object, kind: str, fix: str) -> Iterator[None]:
     try:
         yield
     except TTLLCapError:

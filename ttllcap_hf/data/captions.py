@@ -4,11 +4,14 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..support.errors import TTLLCapError
+from .file_names import is_surely_file_name
 from .in_memory import GIVEN, given_records, is_name
+from .lines import HEAD_LINES, known_encoding, some
 from .records import Record
 from .sources import read_records
 
@@ -18,6 +21,12 @@ _NOT_A_LETTER = re.compile(r"(?<=\d)([\W_])(?=\d)|[\W_]+")
 class CaptionRow(NamedTuple):
     text: str
     group: str | None  # The image that it describes, where the source tells.
+
+
+class OpeningRow(CaptionRow):
+    """A source's first caption carries its name, which so reaches a store through any list or stream of rows."""
+
+    source: str | None = None  # As it may be published. A collection in memory has none.
 
 
 class ReadCaptions(NamedTuple):
@@ -39,10 +48,12 @@ def as_sources(given: Any) -> list[Any]:
     return [given]
 
 
-def read_captions(sources: Sequence[Any], *, split: str = "train", column: str | None = None) -> Iterator[CaptionRow]:
+def read_captions(
+    sources: Sequence[Any], *, split: str = "train", column: str | None = None, encoding: str | None = None
+) -> Iterator[CaptionRow]:
     """The captions of every source, in order: names of files and data sets, or collections in memory.
 
-    `split` and `column` apply to the sources that have such things.
+    `split`, `column` and `encoding` apply to the sources that have such things.
     """
     if isinstance(sources, str | Path):
         sources = [sources]
@@ -52,16 +63,38 @@ def read_captions(sources: Sequence[Any], *, split: str = "train", column: str |
     if not sources:
         raise TTLLCapError("No captions were given; name a file, a folder or a Hub data set.")
     # Opened together, so that a mistyped last name is reported before the first source is worked through.
-    readers = [(read_records if is_name(source) else given_records)(source, split, column) for source in sources]
+    encoding, column = known_encoding(encoding), None if column is None else str(column)
+    readers = [
+        read_records(source, split, column, encoding) if is_name(source) else given_records(source, split, column)
+        for source in sources
+    ]
     for position, (source, records) in enumerate(zip(sources, readers, strict=True)):
-        is_empty = True
-        for row, record in enumerate(records):
-            group = _group(record, position, row)
-            for text in record.captions:
-                is_empty = False
-                yield CaptionRow(text, group)
-        if is_empty:
-            raise TTLLCapError(f"{source if is_name(source) else GIVEN} holds no captions; name a source that does.")
+        rows, name = _rows(records, position), source if is_name(source) else GIVEN
+        head = list(islice(rows, HEAD_LINES))
+        if not head:
+            raise TTLLCapError(f"{name} holds no captions; name a source that does.")
+        if column is None and all(is_surely_file_name(row.text) for row in head):
+            names = some([row.text for row in head[:2]])
+            raise TTLLCapError(
+                f"{name} holds file names ({names}) where captions should be; name a source of captions."
+            )
+        opening = OpeningRow(*head[0])
+        opening.source = _public_name(source) if is_name(source) else None
+        yield from chain([opening], head[1:], rows)
+
+
+def _rows(records: Iterator[Record], source: int) -> Iterator[CaptionRow]:
+    for row, record in enumerate(records):
+        group = _group(record, source, row)
+        for text in record.captions:
+            yield CaptionRow(text, group)
+
+
+def _public_name(source: str | Path) -> str:
+    """A Hub id, or only the last part of a path."""
+    path = Path(source).expanduser()
+    name = os.path.basename(os.path.abspath(path)) if os.path.exists(path) else str(source)
+    return name.encode(errors="backslashreplace").decode()
 
 
 def _group(record: Record, source: int, row: int) -> str | None:

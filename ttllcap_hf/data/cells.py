@@ -6,12 +6,13 @@ import json
 import re
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
-from pathlib import Path
 
 from ..support.errors import FileError
 from .lines import Lines
 
+DELIMITERS = "\t,;|"
 QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
 # JSON and Python put commas between a list's items; NumPy puts only spaces.
 LIST_OF_TEXTS = re.compile(rf"\[\s*+(?:{QUOTED}[\s,]*+)*+\]")
@@ -28,7 +29,7 @@ def unescape_formula(cell: str) -> str:
     return cell.removeprefix("'") if FORMULA.match(cell) else cell
 
 
-def split_rows(path: Path, lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def split_rows(path: object, lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Each row's first line number and cells. A quoted cell may span lines."""
     put_back: deque[tuple[int, str]] = deque()
     taken: list[tuple[int, str]] = []
@@ -52,6 +53,15 @@ def split_rows(path: Path, lines: Lines, delimiter: str) -> Iterator[tuple[int, 
             put_back.extendleft(reversed(taken))
             cells = split_loosely(line, delimiter)
         yield number, [cell.strip() for cell in cells]
+
+
+def head_rows(head: list[str], delimiter: str) -> list[list[str]]:
+    """The rows that are not empty, if `delimiter` were the right one. The last may be cut off within its quotes."""
+    rows = []
+    with suppress(FileError):
+        for _, cells in split_rows("", enumerate(head, 1), delimiter):
+            rows.append(cells)
+    return [row for row in rows if any(row)]
 
 
 def _split_strictly(lines: Iterator[str], delimiter: str) -> list[str] | None:

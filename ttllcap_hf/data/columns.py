@@ -22,15 +22,27 @@ CAPTION_NAMES = (
 ID_NAMES = ("imageid", "cocoid", "imgid", "photoid", "groupid", "group")
 FILE_NAMES = ("filename", "imagefilename", "imagename", "imagepath", "imagefile", "filepath")
 VAGUE_FILE_NAMES = ("image", "img", "photo", "file", "path", "imageurl")
-OTHER_NAMES = frozenset((*ID_NAMES, *FILE_NAMES, *VAGUE_FILE_NAMES, "split", "domain", "id"))
+IMAGE_NAMES = frozenset((*ID_NAMES, *FILE_NAMES, *VAGUE_FILE_NAMES))
+OTHER_NAMES = IMAGE_NAMES | {"split", "domain", "id"}
 
 
 class CaptionColumnError(FileError):
     """The caption column is missing or in doubt."""
 
+    other_fix = "call the caption column, and no other, 'caption'"
+
     def without_flag(self) -> FileError:
-        """For the commands that have no --caption_column."""
-        return FileError(self.path, self.fault, "call the caption column, and no other, 'caption'")
+        """For the files that --caption_column does not reach."""
+        return FileError(self.path, self.fault, self.other_fix, self.line)
+
+
+class HeaderlessError(CaptionColumnError):
+    other_fix = "add a header that calls the caption column 'caption'"
+
+    @classmethod
+    def of(cls, path: object, width: int, line: int | None = None) -> "HeaderlessError":
+        fix = "give the number of the caption column, as in --caption_column 2, or add a header that calls it 'caption'"
+        return cls(path, f"has {width} columns and no header", fix, line)
 
 
 @lru_cache(maxsize=1024)
@@ -49,11 +61,16 @@ def caption_candidates(names: Iterable[str], column: str | None) -> list[str]:
     return next(filter(None, tiers), [])
 
 
-def no_caption_column(place: object, names: Collection[str], column: str | None) -> CaptionColumnError:
+def no_caption_column(
+    place: object, names: Collection[str], column: str | None, may_be_row: bool = False
+) -> CaptionColumnError:
+    """If `names` may be a first row of captions, naming one of them would lose that row."""
     wanted = "caption column" if column is None else f"column {column!r}"
-    return CaptionColumnError(
-        place, f"has no {wanted} among {some(names, 12)}", "call one 'caption' or name it with --caption_column"
-    )
+    fault, fix = f"has no {wanted} among {some(names, 12)}", "call one 'caption' or name it with --caption_column"
+    if may_be_row:
+        by_number = "if that row is no header, give the column's number, as in --caption_column 1"
+        return HeaderlessError(place, fault, f"{by_number}; if it is, {fix}")
+    return CaptionColumnError(place, fault, fix)
 
 
 def caption_columns(names: Collection[str], column: str | None, place: object) -> list[str]:

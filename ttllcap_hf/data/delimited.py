@@ -1,16 +1,20 @@
-"""CSV, TSV and their like, as spreadsheets and scripts write them."""
+"""CSV, TSV and their like with a header, as spreadsheets and scripts write them."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
 from ..support.errors import FileError
-from .cells import parse_list, split_loosely, split_rows, unescape_formula
+from .cells import DELIMITERS, head_rows, parse_list, split_loosely, split_rows, unescape_formula
 from .columns import OTHER_NAMES, Row, caption_candidates, caption_columns, name_key
+from .file_names import is_file_name
 from .lines import Lines
 
-DELIMITERS = "\t,;|"
+# Names of columns that could as well be tags, or words of a caption.
+EVERYDAY_WORD = re.compile(
+    r"(caption|text|sentence|description|comment|reference|prediction)s?|raw|image|photo|file|path|group|domain|split"
+)
 
 
 class Header(NamedTuple):
@@ -18,30 +22,47 @@ class Header(NamedTuple):
     delimiter: str
     names: list[str]
     known: int  # How many of the names mean something to us.
+    is_certain: bool  # No caption and no list of tags looks like this.
+    fits: bool  # It has several columns, as have the rows below it and none of the lines above.
+
+    @property
+    def width(self) -> int:
+        return sum(map(bool, self.names))
+
+    @property
+    def says_caption(self) -> bool:
+        return any(name_key(name) in ("caption", "captions") for name in self.names)
 
 
 def find_header(head: list[str], column: str | None) -> Header | None:
-    """The line and delimiter that give a caption column and the most known names; titles may stand above it."""
+    """The first line with the best claim to name a caption column; titles may stand above it."""
     headers = []
     for position, line in enumerate(head):
-        for delimiter in DELIMITERS:
-            names = split_loosely(line, delimiter)
-            if captions := caption_candidates(names, column):
-                known = len(captions) + sum(name_key(name) in OTHER_NAMES for name in names)
-                headers.append(Header(position, delimiter, names, known))
-    return max(headers, key=lambda header: header.known, default=None)
+        splits = {delimiter: split_loosely(line, delimiter) for delimiter in DELIMITERS}
+        if not any(is_file_name(cell) for cells in splits.values() for cell in cells):
+            headers += [
+                _weigh(head, position, delimiter, names, captions)
+                for delimiter, names in splits.items()
+                if (captions := caption_candidates(names, column))
+            ]
+    return max(headers, key=lambda it: (it.is_certain, it.fits, -it.position, it.known), default=None)
 
 
-def find_header_in_text(head: list[str], column: str | None) -> Header | None:
-    """In a file that may be plain text, a line such as "text" is a caption: a header takes more evidence."""
-    header = find_header(head, column) or find_header(head, None)
-    if header is None or header.known > 1:
-        return header
-    is_named = any(name_key(name) in ("caption", "captions") or name == column for name in header.names)
-    return header if is_named and header.position == 0 else None
+def _weigh(head: list[str], position: int, delimiter: str, names: list[str], captions: list[str]) -> Header:
+    known = [name_key(name) for name in names if name in captions or name_key(name) in OTHER_NAMES]
+    above, below = head_rows(head[:position], delimiter), head_rows(head[position + 1 :], delimiter)
+    is_certain = len(known) > 1 and (
+        not all(map(EVERYDAY_WORD.fullmatch, known))
+        or any(is_file_name(cell) for row in below for cell in row)
+        or (f"{delimiter} " not in head[position] and bool({"caption", "captions", "split"} & set(known)))
+    )
+    width = sum(map(bool, names))
+    is_even = bool(below) and all(len(row) >= width and not any(row[len(names) :]) for row in below)
+    fits = width > 1 and is_even and all(sum(map(bool, row)) < width for row in above)
+    return Header(position, delimiter, names, len(known), is_certain, fits)
 
 
-def delimited_rows(path: Path, lines: Lines, header: Header, column: str | None) -> Iterator[Row]:
+def delimited_rows(path: object, lines: Lines, header: Header, column: str | None) -> Iterator[Row]:
     names = header.names
     captions = caption_columns(names, column, path)
     for name in names:

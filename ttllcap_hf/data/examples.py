@@ -9,8 +9,9 @@ from pathlib import Path
 
 from ..support.errors import TTLLCapError
 from .columns import CaptionColumnError, name_key
-from .lines import missing_file, some
+from .lines import known_encoding, missing_file, some
 from .records import Record, select_split
+from .sidecars import has_sidecars, sidecar_records, split_folder
 from .sources import METADATA_NAMES, file_records, find_metadata
 
 DOMAINS = {
@@ -36,13 +37,14 @@ def read_examples(
     images: str | Path | None = None,
     need_images: bool = True,
     need_references: bool = True,
+    encoding: str | None = None,
 ) -> list[Example]:
     """One example per image, in the file's order. `images` is the folder of photos, by default the file's own."""
     file = _annotation_file(Path(source).expanduser(), split)
-    folder = file.parent if images is None else Path(images).expanduser()
+    folder = (file if file.is_dir() else file.parent) if images is None else Path(images).expanduser()
     if need_images and not folder.is_dir():
         raise TTLLCapError(f"{folder} is not a folder; pass the folder of photos as --images.")
-    records = select_split(_read(file, split, need_references), split, file)
+    records = select_split(_read(file, split, need_references, known_encoding(encoding)), split, file)
     if file.name.lower() in METADATA_NAMES:
         records = (record._replace(image_id=None) if record.file_name else record for record in records)
     examples = _merge(records, folder)
@@ -59,22 +61,29 @@ def read_examples(
 
 
 def _annotation_file(source: Path, split: str) -> Path:
+    """Or the folder, if its photos have sidecars."""
     if not os.path.exists(source):
         raise missing_file(source)
-    file = find_metadata(source, split) if source.is_dir() else source
-    if file is None:
-        raise TTLLCapError(f"{source} holds no metadata.jsonl, .csv or .parquet; add one or name an annotation file.")
-    return file
+    if file := find_metadata(source, split) if source.is_dir() else source:
+        return file
+    if not has_sidecars(source):
+        raise TTLLCapError(
+            f"{source} holds no metadata.jsonl, .csv or .parquet and no photo with a sidecar; "
+            "add one or name an annotation file."
+        )
+    return split_folder(source, split)
 
 
-def _read(file: Path, split: str, need_references: bool) -> list[Record]:
+def _read(file: Path, split: str, need_references: bool, encoding: str) -> list[Record]:
     try:
-        return list(file_records(file, split, None))
+        if file.is_dir():
+            return [record for record in sidecar_records(file, None, None, encoding) if record.captions]
+        return list(file_records(file, split, None, encoding))
     except CaptionColumnError as error:
-        if not need_references:
+        if not need_references and not file.is_dir():
             # A table of photos alone is found by its file names in place of its captions.
             with suppress(CaptionColumnError):
-                return [record._replace(captions=()) for record in file_records(file, split, "file_name")]
+                return [record._replace(captions=()) for record in file_records(file, split, "file_name", encoding)]
         raise error.without_flag() from None
 
 

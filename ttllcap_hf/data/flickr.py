@@ -8,11 +8,10 @@ from pathlib import Path
 
 from ..support.errors import TTLLCapError
 from .cells import split_loosely
+from .file_names import EXTENSION
 from .lines import Lines, is_mostly, peek, read_lines
 from .records import Record, canonical_split, missing_split, to_captions
 
-# Flickr8k's token file has a name that ends in ".jpg.1".
-EXTENSION = r"\.(?:jpe?g|png|webp)(?:\.\d)?"
 NUMBERED_IMAGE = re.compile(rf".*{EXTENSION}#\d.*", re.IGNORECASE)
 IMAGE_CELL = re.compile(rf'.*{EXTENSION}(#\d.*|"? *+([\t,;|].*)?)', re.IGNORECASE)
 TOKEN_LINE = re.compile(rf'[\s"]*+([^\t,;|#]+?{EXTENSION})(?:#\d++)?"?(?: *+([\t,;|])| |$)(.*)', re.IGNORECASE)
@@ -42,7 +41,9 @@ def mend_results(lines: Lines) -> Lines:
     return ((number, re.sub(r"^([^|]*+\| \d)  (?=[^|]*$)", r"\1| ", line)) for number, line in lines)
 
 
-def select_by_split_list(path: Path, records: Iterable[Record], split: str) -> Iterator[Record]:
+def select_by_split_list(
+    path: Path, records: Iterable[Record], split: str, expects_lists: bool = True
+) -> Iterator[Record]:
     """The records whose images are in the list of `split` that lies beside `path`."""
     beside = {file.name.lower(): file for file in path.parent.glob("*.[tT][xX][tT]") if file.name != path.name}
     lists = {
@@ -51,12 +52,13 @@ def select_by_split_list(path: Path, records: Iterable[Record], split: str) -> I
         for file_name in reversed(file_names)
         if file_name in beside and _lists_images(beside[file_name])
     }
-    if not lists:
+    if not lists and expects_lists:
         warnings.warn(
             f"No split lists lie beside {path}, so every caption in it is used, whatever its split; put "
             "Flickr_8k.{train,dev,test}Images.txt or {train,val,test}.txt there to select one.",
             stacklevel=2,
         )
+    if not lists:
         yield from records
         return
     if canonical_split(split) not in lists:
@@ -74,9 +76,9 @@ def select_by_split_list(path: Path, records: Iterable[Record], split: str) -> I
 
 def _lists_images(path: Path) -> bool:
     """A train.txt may as well hold captions."""
-    return is_mostly(peek(read_lines(path))[0], re.compile(r"\s*\S+\s*"))
+    return is_mostly(peek(read_lines(path))[0], re.compile(r"\s*+\S++\s*+"))
 
 
 def _stem(name: str) -> str:
     # Flickr30k Entities lists its images without their extension.
-    return re.sub(r"\.(jpe?g|png|webp)$", "", name.strip().lower())
+    return re.sub(rf"{EXTENSION}(?<!\.\d)$", "", name.strip().lower())

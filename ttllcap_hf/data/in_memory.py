@@ -7,7 +7,7 @@ from typing import Any
 
 from ..support.errors import TTLLCapError
 from .columns import to_records, useful_columns
-from .records import Record, canonical_split, missing_split, select_split, to_captions
+from .records import Record, canonical_split, missing_split, named_list, select_split, to_captions
 
 GIVEN = "The given collection"
 
@@ -55,4 +55,5 @@ def _records(items: Iterable[Any], column: str | None) -> Iterator[Record]:
         for place, item in run:
             if isinstance(item, tuple):  # It could as well be a name and a caption as two captions.
                 raise TTLLCapError(f"{place} is a tuple; give a caption, a list of one image's captions, or a dict.")
-            yield Record(place, to_captions(item, place), is_list=isinstance(item, list))
+            name, texts = named_list(item) if isinstance(item, list) else (None, item)
+            yield Record(place, to_captions(texts, place), file_name=name, is_list=isinstance(item, list))

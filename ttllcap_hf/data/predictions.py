@@ -6,16 +6,17 @@ import re
 import unicodedata
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from ..support.errors import TTLLCapError
 from ..support.files import write_text
 from .columns import CaptionColumnError
 from .examples import Example
-from .lines import missing_file, some
+from .lines import known_encoding, missing_file, some
 from .records import Record
-from .sources import file_records
+from .sidecars import sidecar_records
+from .sources import file_records, find_metadata
 
 MISSING_SHARE = 0.005  # Published outputs lack a few images: MAGIC's, 18 of 5,000.
 # COCO pads its ids to twelve digits. The leading zero tells them from a date and time.
@@ -28,13 +29,13 @@ def coco_id(path: str | Path) -> int | None:
     return int(match[1]) if match else None
 
 
-def read_predictions(path: str | Path, examples: Sequence[Example]) -> list[str | None]:
+def read_predictions(path: str | Path, examples: Sequence[Example], encoding: str | None = None) -> list[str | None]:
     """The caption of each example, in the examples' order, and None for the few that the file may lack."""
     path = Path(path).expanduser()
     if not os.path.exists(path):
         raise missing_file(path)
     try:
-        records = list(file_records(path, None, None))
+        records = list(_read(path, known_encoding(encoding)))
     except CaptionColumnError as error:
         raise error.without_flag() from None
     matcher = _Matcher(examples)
@@ -65,6 +66,11 @@ def read_predictions(path: str | Path, examples: Sequence[Example]) -> list[str 
             f"{path} is missing {len(missing):,} images, which are not scored: {some(missing)}.", stacklevel=2
         )
     return [captions.get(position) for position in range(len(examples))]
+
+
+def _read(path: Path, encoding: str) -> Iterator[Record]:
+    file = find_metadata(path, "test") if path.is_dir() else path
+    return file_records(file, None, None, encoding) if file else sidecar_records(path, None, None, encoding)
 
 
 def write_predictions(path: Path, examples: Sequence[Example], captions: Sequence[str | None]) -> None:

@@ -3,10 +3,13 @@
 import math
 import re
 import unicodedata
+import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..support.errors import TTLLCapError
+from .file_names import is_surely_file_name
 from .lines import some
 
 MAX_CAPTION_LENGTH = 10_000
@@ -65,6 +68,15 @@ def to_captions(cell: object, place: str) -> tuple[str, ...]:
     return tuple(captions)
 
 
+def named_list(items: list[Any]) -> tuple[str | None, list[Any]]:
+    """The file name that begins or ends a list of one image's captions, and the captions."""
+    if len(items) > 1 and is_surely_file_name(items[0]):
+        return items[0], items[1:]
+    if len(items) > 1 and is_surely_file_name(items[-1]):
+        return items[-1], items[:-1]
+    return None, items
+
+
 def to_id(cell: object) -> str | int | None:
     if isinstance(cell, dict):  # How `datasets` stores an image.
         cell = cell.get("path")
@@ -86,18 +98,32 @@ def canonical_split(name: str) -> str:
     return SPLIT_ALIASES.get(name, name)
 
 
+def is_split_name(name: str) -> bool:
+    return canonical_split(name) in ("train", "val", "test")
+
+
 def missing_split(source: object, split: str, present: Iterable[str]) -> TTLLCapError:
     return TTLLCapError(f"{source} has no {split!r} split; choose one of {some(sorted(present), 8)}.")
 
 
 def select_split(records: Iterable[Record], split: str, source: object) -> Iterator[Record]:
     """The records of `split`, and those of a format that has no splits."""
-    wanted, others, found = canonical_split(split), set(), False
+    wanted, found = canonical_split(split), False
+    counts: Counter[str | None] = Counter()
     for record in records:
+        counts[record.split] += 1
         if record.split is None or canonical_split(record.split) == wanted:
             found = True
             yield record
-        else:
-            others.add(record.split)
-    if others and not found:
-        raise missing_split(source, split, others)
+    named = [name for name in counts if name]
+    if counts[""]:
+        rows = f"{counts['']:,} row{'s' * (counts[''] > 1)}"
+        if not found and not named:
+            raise TTLLCapError(f"{source} has {rows}, all with an empty split; fill that column in, or remove it.")
+        warnings.warn(
+            f"{source} has {rows} with an empty split, left out; write {split!r} there to use them.", stacklevel=1
+        )
+    if named and not found:
+        raise missing_split(source, split, named)
+    if named and counts[None]:
+        warnings.warn(f"{source} has no split for {counts[None]:,} of its rows, used in every split.", stacklevel=1)

@@ -150,6 +150,7 @@ class _Build:
                 "index": settings,
                 "precomputed": bool(self.plan.vectors or (base and base.info.get("precomputed"))),
                 "captions_sha256": None if base else listed.digest,
+                "sources": (base.sources if base else []) + listed.sources,
                 "checks": layout.checks(table, draft / layout.INDEX_FILE),
                 "encoder_digest": self.encoder.weights_digest,
                 "encoder_fingerprint": self.encoder.fingerprint,

@@ -113,6 +113,11 @@ class DatastoreReader:
         return self.info.get("added_from", len(self))
 
     @property
+    def sources(self) -> list[dict[str, Any]]:
+        """Where its captions came from, in order. Earlier releases kept no names."""
+        return self.info.get("sources") or [{"name": None, "read": len(self), "captions": len(self)}]
+
+    @property
     def is_compressed(self) -> bool:
         return is_compressed(self.index)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..data.captions import as_sources, read_captions
+from ..data.sources import holds_captions
 from ..encoders.factory import load_encoder
 from ..support.devices import choose_device
 from ..support.errors import LOGGER, TTLLCapError, refuse_unknown
@@ -33,6 +34,7 @@ class Datastore(DatastoreReader):
         overwrite: bool = False,
         caption_column: str | None = None,
         split: str = "train",
+        encoding: str | None = None,
         device: Any = None,
         int8: bool = False,
         **options: Any,
@@ -46,7 +48,7 @@ class Datastore(DatastoreReader):
             raise TTLLCapError("Pass either --append or --overwrite.")
         plan = Plan(append=append, **{name: options[name] for name in _PLAN_NAMES if name in options})
         directory, processes = Path(output).resolve(), join_processes("cpu" if int8 and device is None else device)
-        rows = read_captions(as_sources(captions), split=split, column=caption_column)
+        rows = read_captions(as_sources(captions), split=split, column=caption_column, encoding=encoding)
         processes.from_main(lambda: check_destination(Path(output), overwrite or append))
         name = encoder or (cls(directory).info["encoder"] if append else DEFAULT_ENCODER)
         loaded = load_encoder(name, choose_device(processes.device), **for_other_repositories(options))
@@ -68,6 +70,4 @@ def is_store(source: Any) -> bool:
     """Whether `source` is or names a store, and not captions that have yet to be indexed."""
     if not isinstance(source, str | Path):
         return isinstance(source, Datastore)
-    path = Path(source)
-    marks = ("[mM]etadata.*", "*/[mM]etadata.*", "state.json", "dataset_dict.json")  # Of photos, or of a saved Dataset.
-    return (path / INFO_FILE).is_file() or not (path.is_file() or any(any(path.glob(mark)) for mark in marks))
+    return (Path(source) / INFO_FILE).is_file() or not holds_captions(Path(source))

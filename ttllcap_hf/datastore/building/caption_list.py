@@ -4,13 +4,15 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from tqdm.auto import tqdm
 
-from ...data.captions import CaptionRow, text_key
+from ...data.captions import CaptionRow, OpeningRow, text_key
 from ...support.processes import batched
 
 _SCHEMA = pa.schema({"caption": pa.large_string(), "group": pa.large_string()})
@@ -21,6 +23,17 @@ _BATCH_ROWS = 65_536
 class CaptionList:
     kept: np.ndarray  # For each caption read, whether it is the first of its kind.
     digest: str  # Of all that were read.
+    starts: dict[int, str | None]  # The name of the source that begins at each of these rows.
+
+    @property
+    def sources(self) -> list[dict[str, Any]]:
+        """As a store records them: how many captions were read from each, and how many of them it holds."""
+        spans = pairwise([*self.starts, len(self.kept)])
+        return [
+            {"name": self.starts[start], "read": end - start, "captions": int(self.kept[start:end].sum())}
+            for start, end in spans
+            if end > start
+        ]
 
 
 def captions_digest(captions: Iterable[CaptionRow]) -> str:
@@ -35,7 +48,8 @@ def list_captions(
 ) -> CaptionList:
     """Writes `captions` to `path`, but not those that repeat an earlier one or one of `known`."""
     everything = path.with_suffix(".all")
-    digest = captions_digest(_passing_to(everything, captions))
+    starts: dict[int, str | None] = {0: None}
+    digest = captions_digest(_passing_to(everything, _noting(starts, captions)))
     table = read_table(everything)
     kept = np.ones(len(table), bool)
     if not keep_duplicates:
@@ -47,11 +61,18 @@ def list_captions(
         for start in range(0, len(table), _BATCH_ROWS):
             writer.write_table(table.slice(start, _BATCH_ROWS).filter(kept[start : start + _BATCH_ROWS]))
     everything.unlink()
-    return CaptionList(kept, digest)
+    return CaptionList(kept, digest, starts)
 
 
 def read_table(path: Path) -> pa.Table:
     return pa.ipc.open_stream(pa.memory_map(str(path))).read_all()
+
+
+def _noting(starts: dict[int, str | None], captions: Iterable[CaptionRow]) -> Iterator[CaptionRow]:
+    for number, row in enumerate(captions):
+        if isinstance(row, OpeningRow):
+            starts[number] = row.source
+        yield row
 
 
 def _passing_to(path: Path, captions: Iterable[CaptionRow]) -> Iterator[CaptionRow]:

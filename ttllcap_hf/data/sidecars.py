@@ -1,0 +1,154 @@
+"""A folder of photos, each with its captions in a file beside it: a.txt or a.jpg.txt, a.caption, or a.xmp."""
+
+import os
+import unicodedata
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..support.errors import FileError, first_line
+from .columns import CaptionColumnError
+from .file_names import is_file_name
+from .lines import read_lines, some
+from .records import Record, canonical_split, is_split_name, missing_split, to_captions
+
+# Lightroom keeps its edits in the XMP file, masks included.
+MAX_SIDECAR_BYTES = {".txt": 1_000_000, ".caption": 1_000_000, ".xmp": 20_000_000}
+_RDF, _DC = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}", "{http://purl.org/dc/elements/1.1/}"
+_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
+
+
+class SidecarKindError(CaptionColumnError):
+    other_fix = "keep one kind of sidecar"
+
+
+def has_sidecars(folder: Path) -> bool:
+    return any(any(_match(names)[0].values()) for _, names in _listings(folder))
+
+
+def split_folder(folder: Path, split: str | None) -> Path:
+    """The subfolder of `split`, if the folder is divided into splits."""
+    names = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
+    subfolders = [entry for entry in names if os.path.isdir(entry)]
+    splits = {canonical_split(entry.name): entry for entry in subfolders if is_split_name(entry.name)}
+    is_divided = len(splits) > 1 or len(splits) == len(subfolders) == 1
+    if split is None or not is_divided or any(is_file_name(entry.name) for entry in names):
+        return folder
+    if canonical_split(split) not in splits:
+        raise missing_split(folder, split, (entry.name for entry in splits.values()))
+    return splits[canonical_split(split)]
+
+
+def sidecar_records(folder: Path, split: str | None, column: str | None, encoding: str) -> Iterator[Record]:
+    """A record for each photo that has a sidecar. `column` may choose one kind of them: txt, caption or xmp."""
+    folder = split_folder(folder, split)
+    kind = f".{column.lower().lstrip('.')}" if column else None
+    bare, strays = [], []
+    for inner, names in _listings(folder):
+        relative = inner.relative_to(folder)
+        sidecars, unclaimed = _match(names, kind if kind in MAX_SIDECAR_BYTES else None)
+        strays += [(relative / name).as_posix() for name in unclaimed]
+        for photo, own in sidecars.items():
+            name = (relative / photo).as_posix()
+            found = {sidecar: texts for sidecar in own if (texts := _captions(inner / sidecar, encoding))}
+            if len(set(found.values())) > 1:
+                fix = f"choose a kind, as in --caption_column {os.path.splitext(next(iter(found)))[1][1:].lower()}"
+                raise SidecarKindError(inner / photo, f"has different captions in {some(found)}", fix)
+            if not found:
+                bare.append(name)
+            if own:
+                yield Record(str(inner / own[0]), next(iter(found.values()), ()), file_name=name)
+    if bare:
+        warnings.warn(
+            f"{folder} has an empty sidecar or none for {len(bare):,} of its photos: {some(bare)}.", stacklevel=1
+        )
+    if strays:
+        message = (
+            f"{folder} has files that are the sidecar of no photo or of several, and are left out: {some(strays)}."
+        )
+        warnings.warn(message, stacklevel=1)
+
+
+def _listings(folder: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder with its files, sorted, and without those that are hidden."""
+
+    def warn(error: OSError) -> None:
+        warnings.warn(f"{error.filename} can't be listed ({error.strerror}), so it is left out.", stacklevel=1)
+
+    seen = set()
+    for inner, subfolders, files in os.walk(folder, onerror=warn, followlinks=True):
+        if (real := os.path.realpath(inner)) in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        yield Path(inner), sorted(name for name in files if not name.startswith("."))
+
+
+def _match(names: list[str], kind: str | None = None) -> tuple[dict[str, list[str]], list[str]]:
+    """The sidecars of each photo in one folder, and those that belong to no one photo."""
+    parts = {name: (_spelling(stem), suffix.lower()) for name in names for stem, suffix in [os.path.splitext(name)]}
+    others = {_spelling(name): name for name, (_, suffix) in parts.items() if suffix not in MAX_SIDECAR_BYTES}
+    by_stem = defaultdict(list)
+    for name in filter(is_file_name, others.values()):
+        by_stem[parts[name][0]].append(name)
+    present = set(parts.values())
+    sidecars: dict[str, list[str]] = {name: [] for name in others.values() if is_file_name(name)}
+    unclaimed = []
+    for name, (stem, suffix) in parts.items():
+        if suffix not in MAX_SIDECAR_BYTES or kind not in (None, suffix):
+            continue
+        # a.jpg.txt is the sidecar of a.jpg, whatever that file is, and leaves a.txt to a.png.
+        owners = [photo for photo in by_stem.get(stem, ()) if (_spelling(photo), suffix) not in present]
+        owners = [others[stem]] if stem in others else owners
+        if len(owners) == 1:
+            sidecars.setdefault(owners[0], []).append(name)
+        else:
+            unclaimed.append(name)
+    return dict(sorted(sidecars.items())), unclaimed
+
+
+def _spelling(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
+
+
+def _captions(path: Path, encoding: str) -> tuple[str, ...]:
+    if not os.path.isfile(path):  # A link that leads nowhere.
+        return ()
+    if path.suffix.lower() == ".xmp":
+        return xmp_captions(path)
+    _check_size(path)
+    lines = read_lines(path, encoding)
+    return tuple(text for number, line in lines for text in to_captions(line, f"{path}, line {number}"))
+
+
+def xmp_captions(path: Path) -> tuple[str, ...]:
+    """Its dc:description, in the default language."""
+    from defusedxml import ElementTree
+
+    if not _check_size(path):
+        return ()
+    try:
+        root = ElementTree.parse(path).getroot()
+    except (
+        SyntaxError,
+        ValueError,
+        LookupError,
+        OSError,
+    ) as error:  # Malformed, with entities, or in no known encoding.
+        raise FileError(path, f"can't be read as XMP ({first_line(error)})", "mend or remove it") from None
+    for subject in (subject for graph in root.iter(f"{_RDF}RDF") for subject in graph):
+        if (field := subject.find(f"{_DC}description")) is not None:
+            versions = sorted(field.iter(f"{_RDF}li"), key=lambda version: version.get(_LANGUAGE) != "x-default")
+            return to_captions((versions[0] if versions else field).text, str(path))
+        if f"{_DC}description" in subject.attrib:
+            return to_captions(subject.get(f"{_DC}description"), str(path))
+    return ()
+
+
+def _check_size(path: Path) -> int:
+    size, limit = path.stat().st_size, MAX_SIDECAR_BYTES[path.suffix.lower()]
+    if size > limit:
+        raise FileError(path, f"is over the limit of {limit // 10**6} MB for a sidecar", "shorten or remove it")
+    return size
