@@ -16,16 +16,6 @@ CSV = 'image_id,caption\n7,"A dog runs, fast."\n7,"A ""café"" at night"\n9,Two 
 TOKENS = f"a.jpg#0\t{DOG}\na.jpg#1\t{CAFE}\nb.jpg#0\t{KIDS}\n"
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(name, content, **options):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return list(read_captions([path], **options))
-
-    return read
-
-
 def json_lines(rows):
     return "".join(json.dumps(row) + "\n" for row in rows)
 
@@ -155,7 +145,7 @@ def test_flickr_lists_select_the_split(read, tmp_path, name, content, lists):
         ("a.pkl", "dog", "not read"),
         ("a.txt", "a\n\n" + "b" * 10_001, "line 3 .* limit of 10,000"),
         ("a.csv", 'caption\n"' + "b" * 200_000 + '"', "line 2 .* limit of 10,000"),
-        ("a.csv", "a.jpg,A dog\nb.jpg,A cat\n", "no caption column among 'a.jpg', 'A dog'.*--caption_column"),
+        ("a.csv", "n,Deutsch\na.jpg,Ein Hund\n", "no caption column among 'n', 'Deutsch'.*--caption_column"),
         ("a.csv", "text,sentence\na,b\n", "'text', 'sentence'.*--caption_column"),
         ("a.csv", "caption,caption\na,b\n", "'caption', 'caption'"),
         ("a.csv", "image,image,caption\na,b,c\n", "two columns named 'image'"),
@@ -224,7 +214,7 @@ def test_what_csv_and_json_write_is_read_back(tmp_path_factory, texts, delimiter
     pieces=st.lists(st.sampled_from([*'\n\t,;|"[]{}: 7', "caption", '"caption"', '"images"', "a.jpg", "#0", "null"])),
     suffix=st.sampled_from([".txt", ".csv", ".json", ".jsonl"]),
 )
-@pytest.mark.filterwarnings("ignore:No split lists")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_any_text_gives_clean_captions_or_our_error(tmp_path_factory, pieces, suffix):
     path = tmp_path_factory.getbasetemp() / f"any{suffix}"
     path.write_text("".join(pieces))

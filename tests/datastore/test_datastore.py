@@ -81,3 +81,29 @@ def test_a_damaged_mismatched_or_newer_store_is_refused(datastore, large, tmp_pa
     (copy / "datastore.json").write_text(json.dumps(large.info | {"format_version": 99}))
     with pytest.raises(TTLLCapError, match="format"):
         Datastore(copy)
+
+
+def test_a_store_records_its_sources_without_their_folders(ttllcap, clip, tmp_path):
+    (tmp_path / "a.txt").write_text("a red square\na blue pillar\nA red square!\n")
+    (tmp_path / "b.csv").write_text("caption\na blue pillar\na green bar\n")
+    folder = tmp_path / "store"
+    assert ttllcap("index", tmp_path / "a.txt", tmp_path / "b.csv", "--encoder", clip, "--output", folder)[0] == 0
+    store = Datastore.from_captions(["a new one"], output=folder, append=True)
+    assert store.info["sources"] == [
+        {"name": "a.txt", "read": 3, "captions": 2},
+        {"name": "b.csv", "read": 2, "captions": 1},
+        {"name": None, "read": 1, "captions": 1},
+    ]
+    del store.info["sources"]  # As earlier releases wrote it.
+    (folder / "datastore.json").write_text(json.dumps(store.info))
+    (tmp_path / "a.txt").write_text("one more")
+    assert Datastore.from_captions(tmp_path / "a.txt", output=folder, append=True).info["sources"] == [
+        {"name": None, "read": 4, "captions": 4},
+        {"name": "a.txt", "read": 1, "captions": 1},
+    ]
+
+
+def test_a_training_runs_store_records_its_source(checkpoint):
+    assert Datastore(checkpoint / "datastore").info["sources"] == [
+        {"name": "train.jsonl", "read": 240, "captions": 240}
+    ]

@@ -10,7 +10,7 @@ from .lines import Lines
 from .records import Record, to_captions
 
 HTML_START = re.compile(r"\s*<(!doctype html|html[\s>])", re.IGNORECASE)
-MAX_FIGURE_LENGTH = 2_000_000  # Fifty times that of a figure with its thumbnail.
+MAX_FIGURE_LENGTH = 500_000  # A figure with its thumbnail takes under 100,000.
 _FED_LENGTH = 100_000  # The parser scans an unfinished tag again each time that it is fed.
 
 

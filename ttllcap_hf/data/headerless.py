@@ -10,7 +10,7 @@ from ..support.errors import FileError
 from .cells import DELIMITERS, head_rows, parse_list, split_rows
 from .columns import OTHER_NAMES, HeaderlessError, name_key, no_caption_column
 from .file_names import EXTENSION, is_file_name
-from .lines import Lines
+from .lines import Lines, some
 from .records import Record, to_captions
 
 # `ttllcap caption` takes a photo of any name, and puts that name before a tab.
@@ -25,7 +25,7 @@ class Pairing(NamedTuple):
     titles: int  # The rows above the first that has one.
 
 
-def find_pairing(head: list[str], suffix: str) -> Pairing | None:
+def find_pairing(path: object, head: list[str], suffix: str) -> Pairing | None:
     """Where the file names are, if half of the rows have one."""
     found = {}
     for delimiter in DELIMITERS:
@@ -36,10 +36,16 @@ def find_pairing(head: list[str], suffix: str) -> Pairing | None:
         ((name_at, count),) = Counter(at for _, at in names).most_common(1)
         titles = names[0][0]
         if 2 * count >= len(rows) - (titles if count > 1 and (delimiter == "\t" or suffix == ".csv") else 0):
-            # A wrong delimiter leaves the end of the caption on the name.
-            length = sum(len(rows[row][at]) for row, at in names)
-            found[Pairing(delimiter, name_at, titles)] = (len(names), delimiter == "\t" and suffix != ".csv", -length)
-    return max(found, key=found.__getitem__, default=None)
+            # A caption may hold another delimiter, which then parts its end, with the name, from the rest.
+            is_even = all(sum(map(bool, rows[row])) <= 2 for row, _ in names)
+            is_prose = all(f"{delimiter} " in line for line in head[titles:])
+            rank = (len(names), delimiter == "\t" and suffix != ".csv", is_even, not is_prose)
+            found[Pairing(delimiter, name_at, titles)] = rank
+    best = [pairing for pairing, rank in found.items() if rank == max(found.values())]
+    if len(best) > 1:
+        marks = some([pairing.delimiter for pairing in best])
+        raise FileError(path, f"could be divided into columns at any of {marks}", HeaderlessError.other_fix)
+    return best[0] if best else None
 
 
 def _names(rows: list[list[str]], delimiter: str, is_text: bool) -> list[tuple[int, int]]:

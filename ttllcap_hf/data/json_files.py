@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..support.errors import FileError, first_line
-from .columns import caption_candidates, to_records
+from .columns import IMAGE_NAMES, caption_candidates, name_key, to_records
 from .compressed import content_suffix
 from .json_layouts import document_records, holders, to_row
 from .lines import Lines
@@ -43,4 +43,6 @@ def parse_json(path: Path, lines: Iterable[tuple[int, str]]) -> Any:
 
 def _is_plain_row(value: Any, column: str | None) -> bool:
     own = caption_candidates(value, column) if isinstance(value, dict) else []
-    return bool(own) and set(holders(value, column)) <= set(own)
+    if not own or any(name_key(name) in IMAGE_NAMES and isinstance(cell, list) for name, cell in value.items()):
+        return False
+    return set(holders(value, column)) <= set(own) and not isinstance(value[own[0]], dict)

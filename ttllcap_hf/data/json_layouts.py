@@ -50,9 +50,15 @@ def document_records(path: object, document: Any, column: str | None) -> Iterato
     return document_records(path, _unwrapped(path, document, column), column)
 
 
-def holders(document: dict[str, Any], column: str | None) -> list[str]:
+def holders(document: dict[str, Any], column: str | None, depth: int = 2) -> list[str]:
     """The keys under which there are objects with captions."""
-    return [name for name, part in document.items() if _has_rows(part, column) or _is_by_name(part)]
+    return [
+        name
+        for name, part in document.items()
+        if _has_rows(part, column)
+        or _is_by_name(part)
+        or (depth and _lacks_caption(part, column) and holders(part, column, depth - 1))
+    ]
 
 
 def _unwrapped(path: object, document: dict[str, Any], column: str | None) -> Any:

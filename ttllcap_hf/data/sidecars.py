@@ -14,7 +14,7 @@ from .lines import read_lines, some
 from .records import Record, canonical_split, is_split_name, missing_split, to_captions
 
 # Lightroom keeps its edits in the XMP file, masks included.
-MAX_SIDECAR_BYTES = {".txt": 1_000_000, ".caption": 1_000_000, ".xmp": 20_000_000}
+MAX_SIDECAR_BYTES = {".txt": 1_000_000, ".caption": 1_000_000, ".xmp": 64_000_000}
 _RDF, _DC = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}", "{http://purl.org/dc/elements/1.1/}"
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 

@@ -30,9 +30,10 @@ def text_records(path: Path, suffix: str, lines: Lines, split: str | None, colum
     if column is not None and _is_position(column, head):
         return _records_at(path, suffix, head, lines, int(column))
     header = _header_in_text(path, head, column) if is_text else header_in_table(head, column)
-    pairing = find_pairing(head, suffix)
     # "Captions" alone is a title, if names and captions follow it.
-    if header and (header.width > 1 or not pairing or column in header.names):
+    is_settled = header is not None and (header.width > 1 or column in header.names)
+    pairing = None if is_settled else find_pairing(path, head, suffix)
+    if header and not pairing:
         names = {name_key(name) for name in header.names if name}
         is_flickr = "commentnumber" in names or (is_text and names == {"image", "caption"})
         column = column if caption_candidates(header.names, column) else None
@@ -98,7 +99,7 @@ def _records_at(path: Path, suffix: str, head: list[str], lines: Lines, column: 
         return _line_records(path, lines, refuses_pairs=False)
     if (header := find_header(head, None)) and header.is_certain:
         raise no_caption_column(f"The header of {path}", header.names, str(column))
-    pairing = find_pairing(head, suffix)
+    pairing = find_pairing(path, head, suffix)
     delimiter = pairing.delimiter if pairing else even_delimiter(head)
     if delimiter is None and suffix not in TABLE_SUFFIXES and not any("\t" in line for line in head):
         return _line_records(path, lines, refuses_pairs=True)  # The number is for another of the sources.

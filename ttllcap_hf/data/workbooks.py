@@ -106,11 +106,12 @@ class _Workbook:
         from openpyxl.cell.cell import ERROR_CODES
         from openpyxl.utils.escape import unescape
 
-        saved = None
+        saved, blank = None, None
         for number, row in self._rows(self.formulas, title, width):
             if number > MAX_ROWS:
                 raise FileError(self.path, f"has a row beyond Excel's limit of {MAX_ROWS:,}", "save it again")
-            if row.count(None) == len(row):
+            if row is blank or row.count(None) == len(row):  # One tuple stands for all the rows of a gap.
+                blank = row
                 continue
             cells = {at: cell for at, cell in enumerate(row) if cell is not None}
             # What is neither text nor a number may be an array formula.
