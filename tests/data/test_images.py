@@ -9,6 +9,7 @@ from PIL import Image
 from world import SEED
 
 from ttllcap_hf.data.images import find_images, load_image
+from ttllcap_hf.data.jpeg_parts import coarse_scans
 from ttllcap_hf.support.errors import TTLLCapError
 
 WHITE = (255, 255, 255)
@@ -104,11 +105,23 @@ def test_exif_rotation_is_applied_once(tmp_path, format):
 
 
 @pytest.mark.parametrize(
-    ("side", "size"), [(None, (1200, 800)), (100, (300, 200)), (101, (600, 400)), (500, (1200, 800))]
+    ("side", "size"), [(None, (1200, 800)), (100, (150, 100)), (101, (300, 200)), (401, (1200, 800))]
 )
-def test_large_jpeg_is_decoded_at_no_less_than_twice_the_side(tmp_path, side, size):
+def test_large_jpeg_is_decoded_at_the_smallest_scale_that_covers_the_side(tmp_path, side, size):
     Image.new("RGB", (1200, 800)).save(tmp_path / "a.jpg")
     assert load_image(tmp_path / "a.jpg", shortest_side=side).size == size
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+def test_a_progressive_jpeg_looks_the_same_at_an_eighth_without_its_fine_scans(mode):
+    photo, exif = noise().resize((640, 480), Image.Resampling.BICUBIC).convert(mode), Image.Exif()
+    exif[0x0112] = 6
+    plain, progressive = (encoded(photo, "JPEG", quality=92, progressive=flag, exif=exif) for flag in (False, True))
+    expected, found = (np.asarray(load_image(data, shortest_side=60), int) for data in (plain, progressive))
+    assert found.shape == (80, 60, 3) and abs(found - expected).mean() < 1.5
+    assert coarse_scans(progressive).count(b"\xff\xda") < 0.7 * progressive.count(b"\xff\xda")
+    with pytest.raises(TTLLCapError, match="truncated"):
+        load_image(progressive[:2000], shortest_side=60)
 
 
 def test_200_megapixels_are_allowed(tmp_path):

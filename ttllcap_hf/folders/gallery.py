@@ -71,7 +71,7 @@ small {{ display: block; opacity: 0.7; }}
 
 def _thumbnail(path: str) -> str:
     try:
-        image = load_image(path, shortest_side=THUMBNAIL_SIDE // 2)
+        image = load_image(path, shortest_side=THUMBNAIL_SIDE)
     except TTLLCapError as error:  # It has changed since it was captioned.
         LOGGER.warning(error)
         return "data:,"
