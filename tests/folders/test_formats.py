@@ -43,7 +43,7 @@ def test_stdout_gets_what_a_file_does_in_any_locale(add_photos, write, monkeypat
 
 
 @pytest.mark.parametrize("format", FILE_FORMATS)
-def test_a_rerun_adds_only_new_photos_and_keeps_edits(add_photos, write, format):
+def test_a_rerun_adds_only_new_photos_and_keeps_edits(add_photos, write, format, windows_rules):
     add_photos(*ODD_NAMES, os.fsdecode(b"\xff.jpg"))
     write(format, "out", text="first")
     out = Path("out")
@@ -106,6 +106,12 @@ def test_a_suffix_only_suggests_its_format(add_photos, write, file, format):
     assert Path(file).read_text() == "a.jpg\tnew\n"
 
 
+def test_a_line_break_in_a_name_makes_no_second_row(add_photos, write):
+    add_photos("a\nb.jpg")
+    write("text", "out")
+    assert write("text", "out") == [] and Path("out").read_text() == "a b.jpg\tnew\n"
+
+
 @pytest.mark.parametrize("format", ["jsonl", "csv", "coco"])
 @pytest.mark.parametrize("text", ['=HYPERLINK("x"), é', "'-1", "'tis"])
 def test_evaluation_reads_them_back(add_photos, write, format, text):
@@ -164,6 +170,8 @@ def test_imagefolder_loads_the_metadata(add_photos, write, tmp_path):
     ("format", "options", "message"),
     [
         ("txt", {"file": "out"}, "leave out --output"),
+        ("xmp", {"file": "out"}, "leave out --output"),
+        ("txt", {"lightroom": True}, "add --format xmp"),
         ("metadata", {"file": "out"}, "leave out --output"),
         ("metadata", {"paths": ["photos", "photos/sub"]}, "one folder"),
         ("metadata", {"paths": ["photos/sub/a.jpg"]}, "one folder"),

@@ -1,8 +1,10 @@
+import json
 import os
 from pathlib import Path
 
 import pytest
 
+from ttllcap_hf.folders.entry import Entry
 from ttllcap_hf.folders.outputs import choose_output
 from ttllcap_hf.folders.run import find_photos
 from ttllcap_hf.support.errors import TTLLCapError
@@ -39,8 +41,15 @@ def test_other_files_with_the_journals_name_are_left_alone(stop, write, overwrit
     assert Path("out.partial").read_text() == "a.jpg\tmine\n"
 
 
-@pytest.mark.parametrize("output", [("csv", "out"), ("txt",), ("metadata",)])
-def test_a_stopped_overwrite_continues_too(stop, write, output):
+@pytest.mark.parametrize("output", [("text", "out"), ("html", "out")])
+def test_a_released_journal_is_continued(stop, write, output):
+    lines = [{"ttllcap_journal": 1, "flags": {"k": 2}}, [os.path.abspath("photos/a.jpg"), "early"]]
+    Path("out.partial").write_text("\n".join(map(json.dumps, lines)))
+    assert write(*output, k=2) == ["b.jpg", "c.jpg", "d.jpg"] and Path("out").read_text().count("early") == 1
+
+
+@pytest.mark.parametrize("output", [("csv", "out"), ("html", "out"), ("txt",), ("xmp",), ("metadata",)])
+def test_a_stopped_overwrite_continues_too(stop, write, output, windows_rules):
     write(*output, text="old")
     stop(*output, overwrite=True)
     assert write(*output, overwrite=True) == ["c.jpg", "d.jpg"]
@@ -61,7 +70,7 @@ def test_a_caption_typed_during_the_run_is_kept(add_photos):
     Path("out").write_text("b.jpg\tmine\n")
     Path("photos/b.txt").write_text("mine")
     for output, photos in zip(outputs, pending, strict=True):
-        output.add([(photo, "new") for photo in photos])
+        output.add([(photo, Entry("new")) for photo in photos])
         output.finish()
     assert Path("out").read_text() == "b.jpg\tmine\na.jpg\tnew\n" and Path("photos/b.txt").read_text() == "mine"
 

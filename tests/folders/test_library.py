@@ -2,12 +2,14 @@
 
 import json
 import random
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 import world
 from killing import kill
+from outputs import xmp_tags
 from PIL import Image
 
 SUFFIXES = ("jpg", "png", "webp", "tiff", "gif", "avif", "heic")
@@ -85,3 +87,17 @@ def test_evaluate_scores_each_format_alike(ttllcap, checkpoint, photos, tmp_path
 
 def test_more_beams_make_smaller_batches(captioner):
     assert [captioner.captioner.batch_size(beams) for beams in (1, 12)] == [64, 32]
+
+
+def test_the_command_writes_tags_and_captions_for_a_photo_manager(
+    ttllcap, checkpoint, captioner, photo_paths, tmp_path
+):
+    for name in ("a.png", "private.png"):
+        shutil.copy(photo_paths[0], tmp_path / name)
+    (best,) = captioner(photo_paths[0], return_details=True)
+    command = ["caption", tmp_path, "--model", checkpoint, "--format", "xmp", "--lightroom", "--exclude", "priv*"]
+    status, _, err = ttllcap(*command, "--min_confidence", 1)
+    assert status == 0 and f"{best['confidence']:.3f}  {tmp_path / 'a.png'}" in err and not list(tmp_path.glob("*.xmp"))
+    assert ttllcap(*command)[0] == 0 and list(tmp_path.glob("*.xmp")) == [tmp_path / "a.xmp"]
+    found = xmp_tags(tmp_path / "a.xmp")
+    assert (found["Description"], found["Subject"]) == (best["generated_text"], sorted(best["tags"]))

@@ -1,11 +1,10 @@
 """Sidecars are written and read back by exiftool, so that no test trusts our own reader alone."""
 
-import json
-import subprocess
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from outputs import exiftool
+from outputs import xmp_tags as tags
 
 from ttllcap_hf.folders import xmp
 from ttllcap_hf.support.errors import FileError
@@ -25,15 +24,6 @@ DARKTABLE = """<?xml version="1.0" encoding="UTF-8"?>
  </rdf:RDF>
 </x:xmpmeta>
 """
-
-
-def exiftool(path, *arguments):
-    return subprocess.run(["exiftool", *arguments, path], capture_output=True, check=True).stdout
-
-
-def tags(path):
-    found = json.loads(exiftool(path, "-json", "-struct", "-XMP:all", "-warning"))[0]
-    return {name: sorted(value, key=str) if "Subject" in name else value for name, value in found.items()}
 
 
 def test_exiftool_reads_a_new_sidecar_as_text(tmp_path):

@@ -13,10 +13,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help="A checkpoint's folder or Hub id; by default the starter model.")
     parser.add_argument(
         "--format",
-        choices=("text", "jsonl", "csv", "coco", "html", "txt", "metadata"),
+        choices=("text", "jsonl", "csv", "coco", "html", "txt", "xmp", "metadata"),
         help="text: the name, a tab and the caption; coco: COCO's results; html: a gallery; txt: a file beside each "
-        "photo; metadata: a metadata.jsonl in the folder. "
+        "photo; xmp: a.jpg.xmp beside a.jpg, for photo managers; metadata: a metadata.jsonl in the folder. "
         "The default is jsonl for an --output of that suffix, else text.",
+    )
+    parser.add_argument("--lightroom", action="store_true", help="With --format xmp, write a.xmp for a.jpg or a.nef.")
+    parser.add_argument(
+        "--exclude",
+        action="append",
+        default=[],
+        metavar="PATTERN",
+        help="Pass over files and folders, such as private or '*_edit.jpg' or '2024/drafts'. It can be repeated.",
     )
     parser.add_argument(
         "--details", action="store_true", help="Write jsonl with confidence, tags, alternatives and retrieved captions."
@@ -34,13 +42,18 @@ def run(args: argparse.Namespace) -> int:
     args.device = processes.device
     if not processes.is_main:
         warnings.simplefilter("ignore")
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # Of odd metadata, without the photo's name.
+
+    deciding = ("model", "encoder", "datastore", "add_captions", "int8", "details", "lightroom", "overwrite")
+    flags = {name: getattr(args, name) for name in deciding} | changes
+    output = choose_output(args.format, args.paths, args.output, flags)
 
     def caption(paths: list[str]) -> Iterator[Batch]:
         captioner = options.load(args).captioner
         beams = args.num_beams or captioner.model.generation_config.num_beams
-        extras = {"details": True, "num_return_sequences": beams} if args.details else {}
-        return captioner.caption_photos(paths, args.batch_size, processes, **changes, **extras)
+        extras = {"num_return_sequences": beams} if args.details else {}
+        return captioner.caption_photos(
+            paths, args.batch_size, processes, details=output.needs_details, **changes, **extras
+        )
 
-    deciding = ("model", "encoder", "datastore", "add_captions", "int8", "details", "overwrite")
-    flags = {name: getattr(args, name) for name in deciding} | changes
-    return Run(args.paths, choose_output(args.format, args.paths, args.output, flags), processes).complete(caption)
+    return Run(args.paths, output, processes, args.exclude).complete(caption)

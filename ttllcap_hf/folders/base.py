@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..data.lines import some
 from ..support.errors import LOGGER
+from .entry import Entry
 from .journal import Journal
+from .origins import Origins
 
 if TYPE_CHECKING:
     from ..captioner import Caption
@@ -22,6 +24,7 @@ class Photo(NamedTuple):
 
 
 Captioned = tuple[Photo, str]
+Entries = Sequence[tuple[Photo, Entry]]
 
 
 class Output(ABC):
@@ -29,20 +32,44 @@ class Output(ABC):
 
     kind: "type[Format] | None" = None
     journal: Journal | None = None
-    skipped = 0  # Photos that it has no place for.
+    needs_details = False  # The tags, and the confidence.
+    takes_raw = True
+
+    def __init__(self, origins: Origins) -> None:
+        self.origins = origins
+        self.skipped = 0  # Photos that it has no place for.
+        self.sharing = 0  # Photos that get the caption of another.
+        self.unsure: dict[Photo, float | None] = {}  # Those that are left uncaptioned, and their confidence.
 
     @abstractmethod
     def pending(self, photos: list[Photo]) -> list[Photo]:
         """The photos that still need a caption. An output that cannot be written is refused here, before the work."""
 
     @abstractmethod
-    def add(self, captioned: Sequence[Captioned]) -> None: ...
+    def add(self, entries: Entries) -> None: ...
 
     @abstractmethod
     def finish(self) -> None: ...
 
-    def entry(self, caption: "Caption") -> str:
-        return (self.kind or Format).entry(caption)
+    def entry(self, photo: Photo, caption: "Caption") -> Entry:
+        confidence, tags = caption.candidates[0].confidence, () if caption.is_unsure else caption.tags or ()
+        if accepted := self.accepted(photo):
+            return accepted._replace(tags=tags)
+        if caption.is_unsure:
+            self.unsure[photo] = confidence
+            return Entry(None, confidence)
+        return Entry((self.kind or Format).entry(caption), confidence, tags)
+
+    def accepted(self, photo: Photo) -> Entry | None:
+        text = self.origins.accepted(photo.path)
+        return None if text is None else Entry((self.kind or Format).accepted_entry(text))
+
+    def recall(self, photo: Photo) -> Entry | None:
+        """What this run, or the stopped one that it continues, has made of `photo`."""
+        entry = self.journal.entry(photo.path) if self.journal else None
+        if entry and entry.text is None:
+            self.unsure[photo] = entry.confidence
+        return entry
 
     def skip(self, message: object) -> None:
         LOGGER.warning(message)
@@ -54,17 +81,32 @@ class Format(ABC):
 
     name: str
     opening = closing = ""
+    needs_details = False
+    shows_unsure = False  # Whether a photo that is left uncaptioned has a row all the same.
 
-    def __init__(self, photos: Sequence[Photo], folder: Path) -> None:
+    def __init__(self, photos: Sequence[Photo], folder: Path, origins: Origins | None = None) -> None:
         self.photos, self.folder = photos, folder  # All of the run's photos, and where the file lies.
+        self.origins = origins or Origins()
 
     @staticmethod
     def entry(caption: "Caption") -> str:
         """What the journal keeps of a caption, and `rows` gets."""
         return caption.text
 
+    @staticmethod
+    def accepted_entry(caption: str) -> str:
+        """The same for a person's caption."""
+        return caption
+
     @abstractmethod
     def rows(self, captioned: Iterable[Captioned]) -> Iterator[str]: ...
+
+    def entry_rows(self, entries: Entries) -> Iterator[str]:
+        return self.rows((photo, entry.text) for photo, entry in entries if entry.text is not None)
+
+    def is_outdated(self, path: Path) -> bool:
+        """Whether `reopen` would change the rows of an output that has been read."""
+        return False
 
     @abstractmethod
     def read_names(self, path: Path) -> Iterator[str]:

@@ -11,14 +11,15 @@ from ..data.predictions import coco_id
 from ..data.records import to_name
 from ..support.errors import FileError
 from .base import Captioned, Format, Photo
+from .origins import Origins
 
 
 class Coco(Format):
     name = "coco"
     opening, closing = "[", "\n]\n"
 
-    def __init__(self, photos: Sequence[Photo], folder: Path) -> None:
-        super().__init__(photos, folder)
+    def __init__(self, photos: Sequence[Photo], folder: Path, origins: Origins | None = None) -> None:
+        super().__init__(photos, folder, origins)
         self.separator = ""
         self.names_by_id: dict[str, list[str]] = defaultdict(list)
         for photo in photos:

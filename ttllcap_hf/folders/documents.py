@@ -4,7 +4,7 @@ import io
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,26 +14,28 @@ from ..data.lines import read_lines
 from ..data.sources import METADATA_NAMES
 from ..support.errors import LOGGER, FileError, TTLLCapError
 from ..support.files import refuse_existing, staged
-from .base import Captioned, Format, Output, Photo, without_named
+from .base import Entries, Format, Output, Photo, without_named
 from .journal import Journal
+from .origins import Origins
 from .tables import JsonLines
 
 
 class Stdout(Output):
     kind: type[Format]
 
-    def __init__(self, kind: type[Format]) -> None:
-        self.kind, self.has_begun = kind, False
+    def __init__(self, kind: type[Format], origins: Origins) -> None:
+        super().__init__(origins)
+        self.kind, self.needs_details, self.has_begun = kind, kind.needs_details, False
 
     def pending(self, photos: list[Photo]) -> list[Photo]:
         if isinstance(sys.stdout, io.TextIOWrapper):  # Redirected on Windows, it could not spell most names.
             sys.stdout.reconfigure(encoding="utf-8")
-        self.format = self.kind(photos, Path.cwd())
+        self.format = self.kind(photos, Path.cwd(), self.origins)
         return photos
 
-    def add(self, captioned: Sequence[Captioned]) -> None:
+    def add(self, entries: Entries) -> None:
         opening = "" if self.has_begun else self.format.opening
-        tqdm.write(opening + "".join(self.format.rows(captioned)), sys.stdout, end="")
+        tqdm.write(opening + "".join(self.format.entry_rows(entries)), sys.stdout, end="")
         self.has_begun = True
 
     def finish(self) -> None:
@@ -46,27 +48,36 @@ class Document(Output):
     kind: type[Format]
     journal: Journal
 
-    def __init__(self, kind: type[Format], path: Path, flags: Mapping[str, Any]) -> None:
-        self.kind, self.path, self.overwrite = kind, path, flags.get("overwrite")
+    def __init__(self, kind: type[Format], path: Path, flags: Mapping[str, Any], origins: Origins) -> None:
+        super().__init__(origins)
+        self.kind, self.needs_details = kind, kind.needs_details
+        self.path, self.overwrite = path, flags.get("overwrite")
         self.journal = Journal(path.resolve(), flags)
 
     def pending(self, photos: list[Photo]) -> list[Photo]:
         refuse_existing(self.path, overwrite=True)
-        self.format = self.kind(photos, self.path.resolve().parent)
+        self.format = self.kind(photos, self.path.resolve().parent, self.origins)
         missing = self._without_rows()
         self.journal.load()
-        return [photo for photo in missing if self.journal.caption(photo.path) is None]
+        return [photo for photo in missing if not (self.accepted(photo) or self.recall(photo))]
 
-    def add(self, captioned: Sequence[Captioned]) -> None:
-        self.journal.add({photo.path: caption for photo, caption in captioned})
+    def add(self, entries: Entries) -> None:
+        self.journal.add({photo.path: entry for photo, entry in entries})
 
     def finish(self) -> None:
+        # The file and the reviews are read again, as a person may have been at work during a long run.
+        self.origins.read_reviews()
+        self.unsure.clear()
+        found = ((photo, self.accepted(photo) or self.recall(photo)) for photo in self._without_rows())
+        entries = [
+            (photo, entry) for photo, entry in found if entry and (entry.text is not None or self.kind.shows_unsure)
+        ]
+        if entries or (self._is_continued() and self.format.is_outdated(self.path)):
+            self._write(entries)
+        elif self.unsure and not self._is_continued():
+            LOGGER.warning(f"{self.path} is not written, as no photo got a caption.")
         if not self.journal.is_current:
             return
-        # The file is read again, as it may have been edited during a long run.
-        captions = ((photo, self.journal.caption(photo.path)) for photo in self._without_rows())
-        if captioned := [(photo, caption) for photo, caption in captions if caption is not None]:
-            self._write(captioned)
         if others := self.journal.count_beyond(photo.path for photo in self.format.photos):
             LOGGER.warning(
                 f"{self.journal.path} is kept: it has captions of {others:,} photos that this run did not find."
@@ -91,7 +102,7 @@ class Document(Output):
             ) from None
         return without_named(self.format.photos, names, self.path)
 
-    def _write(self, captioned: Iterable[Captioned]) -> None:
+    def _write(self, entries: Entries) -> None:
         is_continued = self._is_continued()
         with staged(self.path) as draft:
             opening, newline = self.format.opening, "\n"
@@ -101,7 +112,7 @@ class Document(Output):
                 opening = "" if is_ended or self.format.closing else "\n"
             with draft.open("a", encoding="utf-8", newline=newline) as file:
                 file.write(opening)
-                file.writelines(self.format.rows(captioned))
+                file.writelines(self.format.entry_rows(entries))
                 file.write(self.format.closing)
                 file.flush()
                 os.fsync(file.fileno())  # The journal, which is the only other copy, goes next.
@@ -112,8 +123,10 @@ class Document(Output):
 class Metadata(Document):
     """A folder's metadata.jsonl, as the `imagefolder` loader of `datasets` reads it."""
 
-    def __init__(self, folder: Path, flags: Mapping[str, Any]) -> None:
-        super().__init__(JsonLines, folder / "metadata.jsonl", flags)
+    takes_raw = False
+
+    def __init__(self, folder: Path, flags: Mapping[str, Any], origins: Origins) -> None:
+        super().__init__(JsonLines, folder / "metadata.jsonl", flags, origins)
 
     def pending(self, photos: list[Photo]) -> list[Photo]:
         for folder in sorted({self.path.parent, *map(Path, {os.path.dirname(photo.path) for photo in photos})}):

@@ -12,18 +12,19 @@ from typing import Any
 from ..data.lines import some
 from ..support.errors import TTLLCapError
 from ..support.files import write_text
+from .entry import Entry
 
 _SIGNATURE = b'{"ttllcap_journal": 1, '
 
 
 class Journal:
-    """A line with the run's flags, then a line for each photo: its path and its caption."""
+    """A line with the run's flags, then a line for each photo: its path, its caption and any confidence."""
 
     def __init__(self, output: Path, flags: Mapping[str, Any]) -> None:
         self.output = output
         self.flags = {name: value for name, value in flags.items() if value is not None and value is not False}
         self.path: Path | None = None  # None while there is no file.
-        self._captions: dict[str, str] = {}
+        self._entries: dict[str, Entry] = {}
         self.is_current = False  # Whether the file is this run's.
 
     def load(self) -> None:
@@ -47,27 +48,28 @@ class Journal:
             self.is_current = True
             for line in file:
                 with suppress(ValueError, TypeError):  # A line that a kill tore: its photo is captioned again.
-                    path, caption = json.loads(line)
-                    self._captions[path] = caption
+                    path, *entry = json.loads(line)
+                    self._entries[path] = Entry(*entry)
 
-    def caption(self, photo_path: str) -> str | None:
-        return self._captions.get(os.path.abspath(photo_path))
+    def entry(self, photo_path: str) -> Entry | None:
+        return self._entries.get(os.path.abspath(photo_path))
 
     def count_beyond(self, photo_paths: Iterable[str]) -> int:
-        return len(self._captions.keys() - set(map(os.path.abspath, photo_paths)))
+        return len(self._entries.keys() - set(map(os.path.abspath, photo_paths)))
 
-    def add(self, captions_by_path: Mapping[str, str]) -> None:
+    def add(self, entries_by_path: Mapping[str, Entry]) -> None:
         if self.path is None:
             names = (Path(f"{self.output}.partial{number or ''}") for number in count())
             self.path = next(name for name in names if not os.path.lexists(name))
         if not self.is_current:
             write_text(self.path, json.dumps({"ttllcap_journal": 1, "flags": self.flags}))
             self.is_current = True
-        entries = {os.path.abspath(path): caption for path, caption in captions_by_path.items()}
+        entries = {os.path.abspath(path): Entry(*entry[:2]) for path, entry in entries_by_path.items()}
+        rows = ([path, text] if sure is None else [path, text, sure] for path, (text, sure, _) in entries.items())
         with self.path.open("a", encoding="ascii", newline="") as file:
             # The line break comes first, so that nothing is ever joined to a torn line.
-            file.writelines(f"\n{json.dumps(entry)}" for entry in entries.items())
-        self._captions |= entries
+            file.writelines(f"\n{json.dumps(row)}" for row in rows)
+        self._entries |= entries
 
     def remove(self) -> None:
         if self.path is not None:

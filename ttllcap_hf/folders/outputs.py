@@ -10,7 +10,8 @@ from .base import Format, Output
 from .coco import Coco
 from .documents import Document, Metadata, Stdout
 from .gallery import Gallery
-from .sidecars import Sidecars
+from .origins import Origins
+from .sidecars import TextSidecars
 from .tables import Csv, DetailedJsonLines, JsonLines, Text
 
 _FORMATS: dict[str, type[Format]] = {"text": Text, "jsonl": JsonLines, "csv": Csv, "coco": Coco, "html": Gallery}
@@ -19,21 +20,29 @@ _USUAL_FORMATS = {".csv": "csv", ".json": "coco", ".html": "html", ".htm": "html
 
 def choose_output(name: str | None, paths: Sequence[str], file: Path | None, flags: Mapping[str, Any]) -> Output:
     """`flags` are those that decide the captions, and `overwrite`: a stopped run continues only with the same."""
-    if flags.get("details"):
-        if name not in (None, "jsonl"):
-            raise TTLLCapError(f"--details is for --format jsonl, and {name} has no place for them.")
-        return Stdout(DetailedJsonLines) if file is None else Document(DetailedJsonLines, file, flags)
-    if name in ("txt", "metadata") and file is not None:
+    origins = Origins(paths, flags)
+    if flags.get("lightroom") and name != "xmp":
+        raise TTLLCapError("--lightroom names XMP sidecars; add --format xmp.")
+    if flags.get("details") and name not in (None, "jsonl"):
+        raise TTLLCapError(f"--details is for --format jsonl, and {name} has no place for them.")
+    if name in ("txt", "xmp", "metadata") and file is not None:
         raise TTLLCapError(f"--format {name} writes beside the photos; leave out --output.")
     if name == "txt":
-        return Sidecars(Path(paths[0]), flags)
+        return TextSidecars(Path(paths[0]), flags, origins)
+    if name == "xmp":
+        from .xmp_sidecars import XmpSidecars  # No other format needs its library loaded.
+
+        return XmpSidecars(Path(paths[0]), flags, origins)
     if name == "metadata":
         if len(paths) > 1 or Path(paths[0]).is_file():
             raise TTLLCapError("--format metadata describes one folder; name that folder alone.")
-        return Metadata(Path(paths[0]), flags)
-    if file is None:
-        return Stdout(_FORMATS[name or "text"])
-    suffix = file.suffix.lower()
-    if name is None and suffix in _USUAL_FORMATS:
+        return Metadata(Path(paths[0]), flags, origins)
+    kind = DetailedJsonLines if flags.get("details") else _FORMATS[name or _default_format(file)]
+    return Stdout(kind, origins) if file is None else Document(kind, file, flags, origins)
+
+
+def _default_format(file: Path | None) -> str:
+    suffix = file.suffix.lower() if file else ""
+    if suffix in _USUAL_FORMATS:
         warnings.warn(f"{file} gets plain text; you probably want --format {_USUAL_FORMATS[suffix]}.", stacklevel=1)
-    return Document(_FORMATS[name or ("jsonl" if suffix == ".jsonl" else "text")], file, flags)
+    return "jsonl" if suffix == ".jsonl" else "text"

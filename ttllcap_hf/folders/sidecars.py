@@ -1,105 +1,121 @@
-"""A caption in a text file beside each photo: a.txt for a.jpg, or a.jpg.txt where another photo could claim a.txt."""
+"""A caption in a file beside each photo, and the plainest such file: text."""
 
 import os
-import unicodedata
-import warnings
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..data.images import has_photo_suffix
-from ..data.lines import some
-from ..support.errors import FileError
+from ..support.errors import LOGGER, FileError
 from ..support.files import refuse_existing, write_text
-from .base import Captioned, Output, Photo
+from .base import Entries, Output, Photo
 from .journal import Journal
+from .origins import Origins
+from .sidecar_names import SidecarNames
+
+_LONGEST_TEXT = 10_000
 
 
 class Sidecars(Output):
-    def __init__(self, first_path: Path, flags: Mapping[str, Any]) -> None:
-        self.sidecars: dict[Photo, str] = {}
+    suffix: str
+    journal_name: str
+    whole_names = False
+
+    def __init__(self, first_path: Path, flags: Mapping[str, Any], origins: Origins) -> None:
+        super().__init__(origins)
         self.overwrite = bool(flags.get("overwrite"))
+        self._sidecars: dict[Photo, tuple[str, int | None]] = {}  # Each with its time when the run began.
         # Sidecars are their own record of progress, unless they are being replaced.
         if self.overwrite:
-            self.journal = Journal((first_path if first_path.is_dir() else first_path.parent) / ".sidecars", flags)
+            folder = first_path if first_path.is_dir() else first_path.parent
+            self.journal = Journal(folder / self.journal_name, flags)
+
+    @abstractmethod
+    def _is_complete(self, sidecar: Path) -> bool: ...
+
+    @abstractmethod
+    def _holds(self, sidecar: Path, caption: str) -> bool: ...
+
+    @abstractmethod
+    def _write(self, sidecar: Path, photo: Photo, caption: str, tags: Sequence[str], replaces: bool) -> None: ...
 
     def pending(self, photos: list[Photo]) -> list[Photo]:
         if self.journal:
             self.journal.load()
-        for photo, sidecar in _choose_sidecars(photos):
-            is_done = self.journal.caption(photo.path) is not None if self.journal else os.path.lexists(sidecar)
-            if is_done:
-                continue
+        names = SidecarNames(photos, self.suffix, self.whole_names)
+        names.warn()
+        for sidecar, sharing in names.photos.items():
+            photo = next((one for one in sharing if self.origins.accepted(one.path) is not None), sharing[0])
+            self.sharing += len(sharing) - 1
             try:
-                refuse_existing(Path(sidecar), overwrite=True)
-                self.sidecars[photo] = sidecar
+                if not self._is_done(Path(sidecar), photo):
+                    refuse_existing(Path(sidecar), overwrite=True)
+                    self._sidecars[photo] = sidecar, _time_of(sidecar)
             except (FileError, OSError) as error:
                 self._refuse(photo, sidecar, error)
-        return [photo for photo in photos if photo in self.sidecars]
+        if self.sharing:
+            LOGGER.info(f"{self.sharing:,} RAW files share a sidecar with the photo of the same name.")
+        return [photo for photo in photos if photo in self._sidecars]
 
-    def add(self, captioned: Sequence[Captioned]) -> None:
-        written = {}
-        for photo, caption in captioned:
-            sidecar = self.sidecars[photo]
+    def add(self, entries: Entries) -> None:
+        done = {}
+        for photo, entry in entries:
+            sidecar, time = self._sidecars[photo]
             try:
-                if self.overwrite and os.path.islink(sidecar):  # What it points to is no sidecar of ours.
-                    os.unlink(sidecar)
-                if self.overwrite or not os.path.lexists(sidecar):  # One may have been typed since the run began.
-                    write_text(Path(sidecar), " ".join(caption.split()) + "\n")
-                written[photo.path] = caption
-            except OSError as error:
+                if entry.text is not None:
+                    replaces = self.overwrite and _time_of(sidecar) == time  # It may have been edited meanwhile.
+                    self._write(Path(sidecar), photo, entry.text, entry.tags, replaces)
+                done[photo.path] = entry
+            except (FileError, OSError) as error:
                 self._refuse(photo, sidecar, error)
-        if self.journal and written:
-            self.journal.add(written)
+        if self.journal and done:
+            self.journal.add(done)
 
     def finish(self) -> None:
         if self.journal:
             self.journal.remove()
+
+    def _is_done(self, sidecar: Path, photo: Photo) -> bool:
+        if not self.overwrite:
+            return self._is_complete(sidecar)
+        if (accepted := self.origins.accepted(photo.path)) is not None:
+            return self._holds(sidecar, accepted)
+        return self.recall(photo) is not None
 
     def _refuse(self, photo: Photo, sidecar: str, error: FileError | OSError) -> None:
         cause = error.strerror if isinstance(error, OSError) else error.reason
         self.skip(f"{photo.path} can't have its sidecar {os.path.basename(sidecar)} ({cause}).")
 
 
-def _choose_sidecars(photos: Sequence[Photo]) -> Iterator[tuple[Photo, str]]:
-    """Each photo and its sidecar's path. A photo that is reached by several paths comes once."""
-    renamed, in_doubt = [], set()
-    for folder, named in _by_folder(photos).items():
-        # The whole folder counts, so that the choice does not depend on which of its photos a command names.
-        listing = set(os.listdir(folder))
-        neighbours = {*filter(has_photo_suffix, listing), *(name for name in named if not has_photo_suffix(name))}
-        claims = Counter(claim for name in neighbours for claim in {_folded(name), _folded(_stem(name))})
-        for name, photo in named.items():
-            short, full = f"{_stem(name)}.txt", f"{name}.txt"
-            is_shared = claims[_folded(_stem(name))] > 1
-            if is_shared and full not in listing:
-                renamed.append(photo.name)
-                if short in listing:
-                    in_doubt.add(os.path.join(os.path.dirname(photo.name), short))
-            # It keeps a.jpg.txt after a.png has gone, unless that could be the sidecar of an a.jpg.webp.
-            keeps_full = full in listing and claims[_folded(name)] == 1
-            yield photo, os.path.join(folder, full if is_shared or keeps_full else short)
-    if renamed:
-        message = f"{some(renamed, 6)} would share a sidecar with another photo, so .txt follows the whole name."
-        warnings.warn(message, stacklevel=1)
-    if in_doubt:
-        warnings.warn(f"{some(sorted(in_doubt), 6)} could describe several photos, and is left alone.", stacklevel=1)
+class TextSidecars(Sidecars):
+    suffix, journal_name = ".txt", ".sidecars"
+
+    def _is_complete(self, sidecar: Path) -> bool:
+        return os.path.lexists(sidecar)
+
+    def _holds(self, sidecar: Path, caption: str) -> bool:
+        with suppress(FileError):
+            return sidecar.is_file() and read_text_sidecar(sidecar).split() == caption.split()
+        return False
+
+    def _write(self, sidecar: Path, photo: Photo, caption: str, tags: Sequence[str], replaces: bool) -> None:
+        if replaces and sidecar.is_symlink():  # What it points to is no sidecar of ours.
+            sidecar.unlink()
+        if replaces or not os.path.lexists(sidecar):
+            write_text(sidecar, " ".join(caption.split()) + "\n")
 
 
-def _by_folder(photos: Sequence[Photo]) -> dict[str, dict[str, Photo]]:
-    folders: dict[str, dict[str, Photo]] = defaultdict(dict)
-    for photo in photos:
-        folder, name = os.path.split(photo.path)
-        folders[os.path.realpath(folder)].setdefault(name, photo)
-    return folders
+def read_text_sidecar(sidecar: Path) -> str:
+    try:
+        with sidecar.open(encoding="utf-8-sig") as file:
+            text = file.read(_LONGEST_TEXT + 1)
+    except UnicodeDecodeError:
+        raise FileError(sidecar, "is not UTF-8 text", "save it as UTF-8") from None
+    if len(text) > _LONGEST_TEXT:
+        raise FileError(sidecar, f"is longer than a caption's limit of {_LONGEST_TEXT:,} characters")
+    return text.strip()
 
 
-def _stem(name: str) -> str:
-    """`photos/*` also names a.txt and a.xmp, which must not claim the sidecar of a.jpg."""
-    return os.path.splitext(name)[0] if has_photo_suffix(name) else name
-
-
-def _folded(name: str) -> str:
-    """Names that are one file on Windows or macOS, where the folder may be copied to."""
-    return unicodedata.normalize("NFD", name).casefold()
+def _time_of(sidecar: str) -> int | None:
+    return os.lstat(sidecar).st_mtime_ns if os.path.lexists(sidecar) else None

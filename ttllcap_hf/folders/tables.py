@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from ..data.cells import escape_formula
 from ..data.columns import name_key
 from ..data.delimited import delimited_rows, find_header
-from ..data.images import has_photo_suffix
 from ..data.json_files import parse_json
 from ..data.lines import peek, read_lines
+from ..data.photo_kinds import has_photo_suffix
 from ..support.errors import FileError
 from .base import Captioned, Format
 
@@ -25,7 +25,9 @@ class Text(Format):
     name = "text"
 
     def rows(self, captioned: Iterable[Captioned]) -> Iterator[str]:
-        return (f"{photo.name}\t{' '.join(caption.split())}\n" for photo, caption in captioned)
+        for photo, caption in captioned:
+            name = photo.name.replace("\n", " ").replace("\r", " ")
+            yield f"{name}\t{' '.join(caption.split())}\n"
 
     def read_names(self, path: Path) -> Iterator[str]:
         known = {photo.name for photo in self.photos}
@@ -54,6 +56,12 @@ class JsonLines(Format):
 
 
 class DetailedJsonLines(JsonLines):
+    needs_details = True
+
+    @staticmethod
+    def accepted_entry(caption: str) -> str:
+        return json.dumps({"caption": caption, "confidence": 1.0, "tags": [], "alternatives": [], "retrieved": []})
+
     @staticmethod
     def entry(caption: "Caption") -> str:
         others = [{"caption": other.text, "confidence": other.confidence} for other in caption.alternatives()]

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from lxml.etree import XMLSyntaxError
@@ -39,9 +40,38 @@ def write_sidecar(sidecar: Path, description: str | None, keywords: Sequence[str
     """None leaves the description, and "" empties it. `keywords` join those that are there. All else is kept."""
     document = _open(sidecar)
     if description is not None:
-        _describe(document, _NOT_XML.sub(" ", description))
-    if keywords:
-        _add_keywords(document, [_NOT_XML.sub(" ", keyword) for keyword in keywords])
+        _describe(document, description)
+    _add_keywords(document, keywords)
+    _save(document, sidecar)
+
+
+def is_complete(sidecar: Path) -> bool:
+    document = _open(sidecar)
+    return bool(_texts(document, _DESCRIPTION) and _texts(document, _KEYWORDS))
+
+
+def fill_sidecar(sidecar: Path, description: str, keywords: Sequence[str], embedded: bytes, replaces: bool) -> bool:
+    """Whether `description` was written: one that is there stays, unless it `replaces` that.
+
+    In a manager, a sidecar hides what the photo itself holds. So it takes over from `embedded`, the photo's own XMP.
+    """
+    document = _open(sidecar)
+    with suppress(XMLSyntaxError, ValueError):
+        photo = XmpDocument(embedded, overwrite_invalid_xml=False)
+        names = [] if sidecar.exists() else [_KEYWORDS, _LIGHTROOM_TREE, _DIGIKAM_TREE]
+        if not _texts(document, _DESCRIPTION):
+            names.append(_DESCRIPTION)
+        for name in names:
+            if texts := _texts(photo, name):
+                document[name] = {_DESCRIPTION: texts[0], _DIGIKAM_TREE: texts}.get(name, set(texts))
+    if is_written := replaces or not _texts(document, _DESCRIPTION):
+        _describe(document, description)
+    _add_keywords(document, keywords)
+    _save(document, sidecar)
+    return is_written
+
+
+def _save(document: XmpDocument, sidecar: Path) -> None:
     with staged(sidecar) as draft:
         with draft.open("wb") as file:
             file.write(document.to_bytes())
@@ -75,13 +105,14 @@ def _describe(document: XmpDocument, description: str) -> None:
     copies = [name for name in _COPIES_OF_DESCRIPTION if earlier and _texts(document, name) == earlier]
     for name in (_DESCRIPTION, *copies):
         if description or name in document:
-            document[name] = description
+            document[name] = _NOT_XML.sub(" ", description)
 
 
 def _add_keywords(document: XmpDocument, keywords: Sequence[str]) -> None:
     earlier = _texts(document, _KEYWORDS)
     known = {keyword.casefold() for keyword in earlier}
-    new = {keyword for keyword in keywords if keyword.strip() and keyword.casefold() not in known}
+    writable = (_NOT_XML.sub(" ", keyword) for keyword in keywords)
+    new = {keyword for keyword in writable if keyword.strip() and keyword.casefold() not in known}
     if not new:
         return
     document[_KEYWORDS] = {*earlier, *new}

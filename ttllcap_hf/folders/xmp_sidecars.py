@@ -1,0 +1,44 @@
+"""Captions and tags for photo managers: a.jpg.xmp, or Lightroom's a.xmp."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..data.images import embedded_xmp
+from ..support.errors import LOGGER
+from . import xmp
+from .base import Photo
+from .origins import Origins
+from .sidecars import Sidecars
+
+
+class XmpSidecars(Sidecars):
+    suffix, journal_name = ".xmp", ".xmp-sidecars"
+    needs_details = True
+
+    def __init__(self, first_path: Path, flags: Mapping[str, Any], origins: Origins) -> None:
+        super().__init__(first_path, flags, origins)
+        self.whole_names = not flags.get("lightroom")
+        self._kept = 0
+
+    def finish(self) -> None:
+        super().finish()
+        if self._kept:
+            LOGGER.info(f"{self._kept:,} photos keep the description that they had, and got only keywords.")
+
+    def _is_complete(self, sidecar: Path) -> bool:
+        return xmp.is_complete(sidecar)
+
+    def _holds(self, sidecar: Path, caption: str) -> bool:
+        return (xmp.read_description(sidecar) or "") == caption
+
+    def _is_done(self, sidecar: Path, photo: Photo) -> bool:
+        if self.overwrite:
+            xmp.read_description(sidecar)  # A damaged one is refused before the work.
+        return super()._is_done(sidecar, photo)
+
+    def _write(self, sidecar: Path, photo: Photo, caption: str, tags: Sequence[str], replaces: bool) -> None:
+        is_accepted = self.origins.accepted(photo.path) is not None
+        # A person's accepted caption is later than whatever the photo holds.
+        takes_over = replaces or (is_accepted and xmp.read_description(sidecar) is None)
+        self._kept += not xmp.fill_sidecar(sidecar, caption, tags, embedded_xmp(photo.path), takes_over)
