@@ -41,7 +41,7 @@ def test_a_continued_run_remembers_the_unsure(write, caplog, format):
     with pytest.raises(KeyboardInterrupt):
         write(*OUTPUTS[format], stop_after=2, overwrite=True, **UNSURE)
     assert write(*OUTPUTS[format], overwrite=True, **UNSURE) == ["c.jpg"] and read_captions(format) == {"b.jpg": "new"}
-    assert [line.split() for line in caplog.messages[-2:]] == [["0.250", "photos/a.jpg"], ["0.450", "photos/c.jpg"]]
+    assert {"  0.250  photos/a.jpg", "  0.450  photos/c.jpg"} < set(caplog.messages)
     assert "1 of 3 images already have" in caplog.text and not list(Path().rglob("*.partial"))
 
 
