@@ -56,6 +56,7 @@ def test_layouts_of_json(read, name, document, expected):
         {"description": "Mine", "dogs": ROWS, "cats": ROWS},
         {"caption": "Mine", "data": ROWS},
         json.loads(pd.DataFrame(COLUMNS).to_json(orient="split")),
+        {"info": {"description": "Mine"}, "labels": {"dog": 1}},
         {},
     ],
 )
@@ -65,9 +66,10 @@ def test_an_unknown_layout_of_json_lists_the_known_ones(read, tmp_path, document
             attempt()
 
 
-def test_an_image_with_only_tags_is_counted(read):
-    with pytest.warns(UserWarning, match="no caption for 1 of its images: 'b'"):
-        assert read("a.json", json.dumps({"a": ROWS[0], "b": {"tags": "cat"}})) == [("a dog", "a")]
+@pytest.mark.parametrize("other", [{"tags": "cat"}, {"description": "Mine"}, "checked"])
+def test_a_key_that_holds_no_images_caption_is_counted(read, other):
+    with pytest.warns(UserWarning, match="under 1 of its keys: 'other'"):
+        assert read("a.json", json.dumps({"a.jpg": ROWS[0], "b.jpg": ROWS[1], "other": other})) == NAMED
 
 
 @pytest.mark.parametrize(
@@ -106,6 +108,7 @@ def test_a_row_of_tags_does_not_replace_the_header(read):
         ("a.txt", "x\ny\nb.jpg\tz\n", "line 3 has a file name", {"0": ["x", "y", "b.jpg z"]}),
         ("a.csv", "0,1\na.jpg,a dog\n", "no caption column among '0', '1'", {"1": ["a dog"]}),
         ("a.json", '{"description": "Mine", "data": ["a dog"]}', "'description', 'data'", {"data": ["a dog"]}),
+        ("a.json", json.dumps([{"description": "Mine", "data": ROWS}]), "item 1", {"data": ["a dog", "a cat"]}),
     ],
 )  # fmt: skip
 def test_a_file_with_two_readings_names_the_flag_that_settles_it(read, name, content, message, settled):
@@ -164,6 +167,10 @@ def test_a_name_in_a_list_in_memory_is_no_caption():
     assert list(read_captions([[["a.jpg", "a dog"], ["b.jpg", "a cat"]]])) == NAMED
 
 
+def test_a_sources_name_travels_between_processes(read):
+    assert pickle.loads(pickle.dumps(read("a.txt", "a dog")))[0].source == "a.txt"
+
+
 def test_every_kind_of_photo_counts_as_a_file_name():
     names = [f"a{suffix}" for suffix in Image.registered_extensions() if has_photo_suffix(f"a{suffix}")]
     assert len(names) > 20 and [name for name in names if not is_file_name(name)] == []
@@ -175,7 +182,9 @@ def test_rows_with_an_empty_split_are_counted(read):
     images = [{"filename": "a.jpg", "split": split, "sentences": ["a dog"]} for split in ("train", "", None)]
     with pytest.warns(UserWarning, match="2 rows with an empty split"):
         assert read("a.json", json.dumps({"images": images})) == NAMED[:1]
-    with pytest.warns(UserWarning, match="no split for 1 of its rows"):
+    with pytest.warns(UserWarning, match="1 row with no split"):
         assert read("a.json", json.dumps([ROWS[0] | {"split": "train"}, ROWS[1]])) == BARE
+    with pytest.warns(UserWarning, match="1 row with the split 'trian', left out"):
+        assert read("a.csv", "caption,split\na dog,Train.\na cat,ｔｒａｉｎ\na cow,trian\n") == BARE
     with pytest.raises(TTLLCapError, match="all with an empty split"):
         read("a.csv", "caption,split\na dog,\n")

@@ -67,7 +67,7 @@ def no_caption_column(
     """If `names` may be a first row of captions, naming one of them would lose that row."""
     wanted = "caption column" if column is None else f"column {column!r}"
     fault, fix = f"has no {wanted} among {some(names, 12)}", "call one 'caption' or name it with --caption_column"
-    if may_be_row:
+    if may_be_row and OTHER_NAMES.isdisjoint(map(name_key, names)):
         by_number = "if that row is no header, give the column's number, as in --caption_column 1"
         return HeaderlessError(place, fault, f"{by_number}; if it is, {fix}")
     return CaptionColumnError(place, fault, fix)
@@ -104,6 +104,8 @@ def to_records(rows: Iterable[Row], column: str | None) -> Iterator[Record]:
                 column = chosen[0]  # Or a row that lost its caption could pass its one other cell off as one.
             names = tuple(row)
             chosen = caption_columns(names, column, place)
+            if column is None and not CAPTION_NAMES[0].fullmatch(name_key(chosen[0])):
+                _refuse_album(row, chosen, place)
         cells = {name_key(name): cell for name, cell in row.items()}
         image_id = _first(to_id(cells[name]) for name in ID_NAMES if name in cells)
         file_name = _first(to_name(cells[name]) for name in FILE_NAMES + VAGUE_FILE_NAMES if name in cells)
@@ -118,6 +120,20 @@ def to_records(rows: Iterable[Row], column: str | None) -> Iterator[Record]:
             split=(to_name(cells["split"]) or "") if "split" in cells else None,
             is_list=len(chosen) > 1 or isinstance(row[chosen[0]], list),
         )
+
+
+def _refuse_album(row: Mapping[str, Any], chosen: list[str], place: str) -> None:
+    """The "description" of a row that holds a list of captioned objects may be only that list's title."""
+    for name, cell in row.items():
+        if (
+            name not in chosen
+            and isinstance(cell, list)
+            and cell
+            and isinstance(cell[0], dict)
+            and "caption" in cell[0]
+        ):
+            fault = f"could have its captions in {some([*chosen, name])}"
+            raise CaptionColumnError(place, fault, "name one with --caption_column")
 
 
 def _first(values: Iterable[Any]) -> Any:

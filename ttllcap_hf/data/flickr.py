@@ -23,12 +23,13 @@ SPLIT_LISTS = {
 
 
 def token_records(path: Path, lines: Lines) -> Iterator[Record]:
-    """Lines of `name.jpg#0<TAB>caption`, below any title."""
+    """Lines of `name.jpg#0<TAB>caption` or the reverse, below any title."""
     for number, line in dropwhile(lambda entry: not IMAGE_CELL.fullmatch(entry[1][:2000]), lines):
         place = f"{path}, line {number}"
         if not line.strip(",;|\t "):
             continue
-        match = TOKEN_LINE.fullmatch(line)
+        caption, _, name = line.rpartition("\t")
+        match = TOKEN_LINE.fullmatch(line) or TOKEN_LINE.fullmatch(f"{name}\t{caption}")
         cells = [cell for cell in split_loosely(match[3], match[2] or "\t") if cell] if match else []
         if match is None or (len(cells) > 1 and match[2] in ("\t", "|")):
             raise TTLLCapError(f"{place} is not an image's name and then a caption; make it those two alone.")

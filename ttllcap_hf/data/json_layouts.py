@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
@@ -125,26 +125,34 @@ def _is_by_image(document: dict[str, Any], column: str | None) -> bool:
     if _is_by_name(document) or not document:
         return bool(document)
     # An "info" with a "description" looks like an image's entry, but not beside a part that holds the real ones.
-    are_objects = all(isinstance(part, dict) for part in document.values())
-    if are_objects and _has_rows(document, column) and not holders(document, column):
+    rows = [part for part in document.values() if _is_row(part, column)]
+    are_entries = 2 * len(rows) > len(document) or any((column or "caption") in row for row in rows)
+    if are_entries and not holders(document, column) and not caption_candidates(document, column):
         return True
     return all(map(IMAGE_ID.fullmatch, document)) and not caption_candidates(document, column)
 
 
 def _by_image_records(path: object, document: dict[str, Any], column: str | None) -> Iterator[Record]:
-    # kohya's scripts fill in captions and tags apart, so an image may have only the latter.
-    has_rows = _has_rows(document, column)
-    bare = {key: None for key, entry in document.items() if has_rows and entry and _lacks_caption(entry, column)}
+    keys = {name: None for entry in document.values() if isinstance(entry, dict) for name in entry}
+    wanted, is_by_name, bare = set(caption_candidates(keys, column)), _is_by_name(document), []
     for key, entry in document.items():
         place = f"{path}, key {key[:80]!r}"
+        if isinstance(entry, dict):  # kohya's scripts fill in captions and tags apart, so some have only tags.
+            is_left_out = bool(wanted) and wanted.isdisjoint(entry)
+        else:  # A remark on the file, among its images.
+            is_left_out = bool(wanted or is_by_name) and not (is_file_name(key) or IMAGE_ID.fullmatch(key))
+        if is_left_out:
+            bare.append(key)
+            continue
         entries = entry if _has_rows(entry, column) and isinstance(entry, list) else [entry]
-        rows: Iterable[Row] = () if key in bare else (to_row(place, item, column) for item in entries)
-        for record in list(to_records(rows, column)) or [Record(place, ())]:
+        for record in list(to_records((to_row(place, item, column) for item in entries), column)) or [
+            Record(place, ())
+        ]:
             if record.image is None:
                 record = record._replace(file_name=key) if is_file_name(key) else record._replace(image_id=key)
             yield record
     if bare:
-        warnings.warn(f"{path} has no caption for {len(bare):,} of its images: {some(bare)}.", stacklevel=1)
+        warnings.warn(f"{path} has no image's caption under {len(bare):,} of its keys: {some(bare)}.", stacklevel=1)
 
 
 def _lacks_caption(entry: Any, column: str | None) -> bool:

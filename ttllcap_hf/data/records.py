@@ -94,7 +94,7 @@ def to_name(cell: object) -> str | None:
 
 
 def canonical_split(name: str) -> str:
-    name = name.strip().lower()
+    name = unicodedata.normalize("NFKC", name).strip().lower().rstrip(".")
     return SPLIT_ALIASES.get(name, name)
 
 
@@ -112,18 +112,23 @@ def select_split(records: Iterable[Record], split: str, source: object) -> Itera
     counts: Counter[str | None] = Counter()
     for record in records:
         counts[record.split] += 1
-        if record.split is None or canonical_split(record.split) == wanted:
+        if record.split in (None, split) or canonical_split(record.split or "") == wanted:
             found = True
             yield record
     named = [name for name in counts if name]
-    if counts[""]:
-        rows = f"{counts['']:,} row{'s' * (counts[''] > 1)}"
-        if not found and not named:
-            raise TTLLCapError(f"{source} has {rows}, all with an empty split; fill that column in, or remove it.")
-        warnings.warn(
-            f"{source} has {rows} with an empty split, left out; write {split!r} there to use them.", stacklevel=1
-        )
     if named and not found:
         raise missing_split(source, split, named)
-    if named and counts[None]:
-        warnings.warn(f"{source} has no split for {counts[None]:,} of its rows, used in every split.", stacklevel=1)
+    if counts[""] and not found:
+        raise TTLLCapError(f"{source} has {_rows(counts[''])}, all with an empty split; fill it in, or remove it.")
+    unusual = [name for name in named if not is_split_name(name) and canonical_split(name) != wanted]
+    for count, fate in (
+        (counts[""], f"an empty split, left out; write {split!r} there to use them"),
+        (sum(counts[name] for name in unusual), f"the split {some(unusual)}, left out"),  # It may be mistyped.
+        (counts[None] if named else 0, "no split, used in every split"),
+    ):
+        if count:
+            warnings.warn(f"{source} has {_rows(count)} with {fate}.", stacklevel=1)
+
+
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"

@@ -55,8 +55,9 @@ def workbook_records(path: Path, column: str | None) -> Iterator[Record]:
 def _check_size(path: Path) -> None:
     """zipfile unpacks no more than the size that an entry states."""
     with zipfile.ZipFile(path) as archive:
-        size = sum(entry.file_size for entry in archive.infolist() if not entry.filename.startswith("xl/media/"))
-    if size > MAX_XML_BYTES or size > max(SMALL_XML_BYTES, MAX_EXPANSION * path.stat().st_size):
+        parts = [entry for entry in archive.infolist() if not entry.filename.startswith("xl/media/")]
+    size, packed = sum(entry.file_size for entry in parts), sum(entry.compress_size for entry in parts)
+    if size > MAX_XML_BYTES or size > max(SMALL_XML_BYTES, MAX_EXPANSION * packed):
         limit = f"{MAX_XML_BYTES // 10**9} GB and of {MAX_EXPANSION} times its size"
         raise FileError(path, f"expands to {size / 1e6:,.0f} MB, against a limit of {limit}", "save the sheet as CSV")
 
