@@ -10,7 +10,7 @@ from PIL import Image
 from ttllcap_hf.data.captions import read_captions
 from ttllcap_hf.data.examples import read_examples
 from ttllcap_hf.data.file_names import is_file_name
-from ttllcap_hf.data.images import has_photo_suffix
+from ttllcap_hf.data.photo_kinds import RAW_SUFFIXES, has_photo_suffix
 from ttllcap_hf.support.errors import TTLLCapError
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -172,7 +172,9 @@ def test_a_sources_name_travels_between_processes(read):
 
 
 def test_every_kind_of_photo_counts_as_a_file_name():
-    names = [f"a{suffix}" for suffix in Image.registered_extensions() if has_photo_suffix(f"a{suffix}")]
+    names = [
+        f"a{suffix}" for suffix in [*Image.registered_extensions(), *RAW_SUFFIXES] if has_photo_suffix(f"a{suffix}")
+    ]
     assert len(names) > 20 and [name for name in names if not is_file_name(name)] == []
 
 

@@ -18,9 +18,9 @@ from ttllcap_hf.captioner import Caption
 from ttllcap_hf.data.captions import read_captions
 from ttllcap_hf.data.examples import Example
 from ttllcap_hf.data.predictions import read_predictions
+from ttllcap_hf.folders.gallery import Gallery
 from ttllcap_hf.folders.outputs import choose_output
 from ttllcap_hf.folders.run import Run
-from ttllcap_hf.folders.xmp import write_sidecar
 from ttllcap_hf.selection.choice import Candidate
 from ttllcap_hf.support.errors import TTLLCapError
 from ttllcap_hf.support.processes import Processes
@@ -119,7 +119,7 @@ def test_lines_of_tags_are_all_captions_or_the_doubt_is_told(tmp_path_factory, t
 
 def write_output(format, paths, file, texts):
     def caption(pending):
-        return ([Caption([Candidate(texts[Path(path).name])], None)] for path in pending)
+        return ([Caption([Candidate(texts[Path(path).name], confidence=0.3)], None, ["dog"])] for path in pending)
 
     assert Run(paths, choose_output(format, paths, file, {}), Processes()).complete(caption) == 0
 
@@ -129,25 +129,22 @@ def write_output(format, paths, file, texts):
 @given(table=TABLES, start=st.sampled_from(["", "=", "'=", "-", "@", '"']))
 def test_every_output_gives_its_captions(tmp_path_factory, format, table, start):
     table, photos = [(name, start + text) for name, text in table[:6]], tmp_path_factory.mktemp("photos")
-    for name, text in table:
+    for name, _ in table:
         Image.new("RGB", (8, 8)).save(photos / name, "PNG")
-        if format == "xmp":
-            write_sidecar(photos / f"{name}.xmp", text, ["dog"])
     file = None if format in ("txt", "metadata", "xmp") else photos / f"out.{format}"
-    if format != "xmp":
-        write_output(format, [str(photos)], file, dict(table))
+    write_output(format, [str(photos)], file, dict(table))
     assert read_back(file or photos) == table
     examples = [Example(name, photos / name, ()) for name, _ in table]
     assert read_predictions(file or photos, examples) == [text for _, text in table]
 
 
-@pytest.mark.parametrize("format", ["text", "jsonl", "csv", "coco", "html", "txt"])
+@pytest.mark.parametrize("format", ["text", "jsonl", "csv", "coco", "html", "txt", "xmp"])
 @pytest.mark.parametrize("names", [["scan", "upload.dat"], ["IMG_1"], ["a.jpg.bak", "b.gif"], ["00.1", "my b.png"]])
 def test_photos_may_have_any_extension_or_none(tmp_path, monkeypatch, format, names):
     monkeypatch.chdir(tmp_path)
     for name in names:
         Image.new("RGB", (8, 8)).save(name, "PNG")
-    file = None if format == "txt" else tmp_path / ".output"
+    file = None if format in ("txt", "xmp") else tmp_path / ".output"
     write_output(format, names, file, dict.fromkeys(names, "A red square."))
     assert read_back(file or tmp_path) == [(name, "A red square.") for name in names]
 
@@ -164,3 +161,13 @@ def test_photos_may_have_any_extension_or_none(tmp_path, monkeypatch, format, na
 def test_faults_of_web_pages(read, body, message):
     with pytest.raises(TTLLCapError, match=message):
         read("a.html", f"<!DOCTYPE html>\n{body}")
+
+
+def test_a_gallery_of_an_earlier_release_and_one_with_several_captions_for_a_photo(read):
+    figures = {
+        'data-photo="a.jpg"': "A dog<small>a.jpg</small>",
+        'data-uncaptioned="b.jpg"': "<small>No caption</small>",
+        'data-photo="c.jpg"': "<p>A cat</p><small>Accepted</small><p>An older one</p><small>c.jpg</small>",
+    }
+    body = "".join(f"<figure {name}><figcaption>{inner}</figcaption></figure>" for name, inner in figures.items())
+    assert read("a.html", Gallery.opening + body) == [("A dog", "a.jpg"), ("A cat", "c.jpg")]

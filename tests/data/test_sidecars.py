@@ -56,6 +56,11 @@ def test_a_sidecar_goes_to_one_photo_or_to_none(folder):
         ]
 
 
+def test_a_raw_file_shares_its_jpegs_sidecar_and_a_bin_is_passed_over(folder):
+    photos = folder("a.NEF a.jpg b.cr3 #recycle/c.jpg", {"a.txt": "A dog", "b.txt": "A cat", "#recycle/c.txt": "A cow"})
+    assert list(read_captions([photos])) == [("A dog", "a.jpg"), ("A cat", "b.cr3")]
+
+
 def test_subfolders_may_be_splits(folder):
     photos = folder("train/a.jpg validation/b.jpg", {"train/a.txt": "A dog", "validation/b.txt": "A cat"})
     assert list(read_captions([photos])) == [("A dog", "a.jpg")]

@@ -81,6 +81,7 @@ def _run_system(args: argparse.Namespace, examples: list["Example"], processes: 
 
     if args.model is None:
         _refuse(args, _FOR_OTHERS, "is for a model, and --predictions runs none")
+        _refuse(args, () if args.datastore else ("caption_column",), "is for a file given as --datastore")
         return SystemOutput(read_predictions(args.predictions, examples, args.encoding), store=args.datastore)
     from ..evaluation.foreign import ForeignCaptioner
     from ..evaluation.systems import identify, run_foreign, run_ours

@@ -52,7 +52,7 @@ class _Figures(HTMLParser):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag == "figure":
             self.name, self.text = dict(attrs).get("data-photo"), ""
-        elif tag in ("figcaption", "small"):  # The photo's name follows the caption, in small print.
+        elif tag in ("figcaption", "small"):  # Small print follows the first caption, which is the one that counts.
             self.is_caption = tag == "figcaption"
 
     def handle_data(self, data: str) -> None:

@@ -11,6 +11,8 @@ from ..support.errors import FileError, first_line
 from .columns import CaptionColumnError
 from .file_names import is_file_name
 from .lines import read_lines, some
+from .photo_filter import PhotoFilter
+from .photo_kinds import has_raw_suffix
 from .records import Record, canonical_split, is_split_name, missing_split, to_captions
 
 # Lightroom keeps its edits in the XMP file, masks included.
@@ -71,18 +73,18 @@ def sidecar_records(folder: Path, split: str | None, column: str | None, encodin
 
 
 def _listings(folder: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder with its files, sorted, and without those that are hidden."""
+    """Each folder with its files, sorted, and without what is hidden or in a bin."""
 
     def warn(error: OSError) -> None:
         warnings.warn(f"{error.filename} can't be listed ({error.strerror}), so it is left out.", stacklevel=1)
 
-    seen = set()
+    seen, wanted = set(), PhotoFilter()
     for inner, subfolders, files in os.walk(folder, onerror=warn, followlinks=True):
         if (real := os.path.realpath(inner)) in seen:
             subfolders.clear()
             continue
         seen.add(real)
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        subfolders[:] = sorted(name for name in subfolders if wanted.takes(name, name, is_folder=True))
         yield Path(inner), sorted(name for name in files if not name.startswith("."))
 
 
@@ -94,19 +96,24 @@ def _match(names: list[str], kind: str | None = None) -> tuple[dict[str, list[st
     for name in filter(is_file_name, others.values()):
         by_stem[parts[name][0]].append(name)
     present = set(parts.values())
-    sidecars: dict[str, list[str]] = {name: [] for name in others.values() if is_file_name(name)}
+    sidecars: dict[str, list[str]] = {photo: [] for photos in by_stem.values() for photo in _distinct(photos)}
     unclaimed = []
     for name, (stem, suffix) in parts.items():
         if suffix not in MAX_SIDECAR_BYTES or kind not in (None, suffix):
             continue
         # a.jpg.txt is the sidecar of a.jpg, whatever that file is, and leaves a.txt to a.png.
-        owners = [photo for photo in by_stem.get(stem, ()) if (_spelling(photo), suffix) not in present]
+        owners = _distinct([photo for photo in by_stem.get(stem, ()) if (_spelling(photo), suffix) not in present])
         owners = [others[stem]] if stem in others else owners
         if len(owners) == 1:
             sidecars.setdefault(owners[0], []).append(name)
         else:
             unclaimed.append(name)
     return dict(sorted(sidecars.items())), unclaimed
+
+
+def _distinct(photos: list[str]) -> list[str]:
+    """A RAW file and the JPEG of its name are one photo."""
+    return [photo for photo in photos if not has_raw_suffix(photo)] or photos[:1]
 
 
 def _spelling(name: str) -> str:
