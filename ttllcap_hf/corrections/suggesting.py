@@ -1,0 +1,75 @@
+"""Which corrections apply to a photo, and the caption that they give it."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .store import Correction
+from .wording import has_personal_subject, is_rewritten, reworded, share_subject
+
+# Cosines between SigLIP 2's vectors of two photos. docs/review.md says what they were chosen on.
+SAME_SHOT = 0.96  # The photo itself, resized, or the next of a burst.
+SAME_SCENE = 0.90
+SAME_KIND = 0.80  # Zebras and giraffes come this close too, so below SAME_SCENE the tags must agree.
+RELATED = 0.75  # Enough to rename a thing that both captions mention.
+_MOST_TRIED = 8
+_LONGEST = 1000  # In characters. The wording of a longer text is not taken apart.
+
+
+class Suggestion(NamedTuple):
+    caption: str
+    source: Correction
+    similarity: float
+
+
+Near = list[tuple[float, Correction]]
+
+
+class Suggester:
+    def __init__(self, corrections: Iterable[Correction]) -> None:
+        self._corrections = list(corrections)[::-1]  # Of two for the same photo, the later one counts.
+        self._vectors = np.array([correction.vector for correction in self._corrections])
+
+    def near(self, vectors: np.ndarray) -> list[Near]:
+        """For each photo, the corrections that may apply, nearest first. Most photos have none."""
+        if not self._corrections or not len(vectors):
+            return [[] for _ in vectors]
+        lengths = np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        found = []
+        for row in vectors / lengths @ self._vectors.T:
+            related = np.flatnonzero(row >= RELATED)
+            best = related[np.argsort(-row[related], kind="stable")[:_MOST_TRIED]]
+            found.append([(float(row[at]), self._corrections[at]) for at in best])
+        return found
+
+
+def suggest(caption: str, tags: Sequence[str], near: Near) -> Suggestion | None:
+    """None if the photo's own `caption` stands."""
+    alike = [(similarity, each) for similarity, each in near if similarity >= SAME_SCENE or _agree(tags, each.tags)]
+    for rank, (similarity, correction) in enumerate(alike):
+        original, corrected = correction.original, correction.caption
+        if similarity >= SAME_SHOT and rank == 0:
+            return None if corrected == caption else Suggestion(corrected, correction, similarity)
+        if max(map(len, (caption, original, corrected))) > _LONGEST:
+            continue
+        if rank == 0 and _is_taken_whole(caption, correction, similarity):
+            return None if corrected == caption else Suggestion(corrected, correction, similarity)
+        if (text := reworded(caption, original, corrected, similarity >= SAME_SCENE)) != caption:
+            return Suggestion(text, correction, similarity)
+    return None
+
+
+def _agree(tags: Sequence[str], others: Sequence[str]) -> bool:
+    """Whether what one photo shows above all is among the things that the other shows."""
+    return any(tag in others for tag in tags[:1]) or any(tag in tags for tag in others[:1])
+
+
+def _is_taken_whole(caption: str, correction: Correction, similarity: float) -> bool:
+    """A scene is copied only to its like, or where the model has missed what both photos are about."""
+    original, corrected = correction.original, correction.caption
+    if similarity >= SAME_SCENE and caption in ("", original):
+        return True
+    if similarity < SAME_KIND or has_personal_subject(original, corrected) or not is_rewritten(original, corrected):
+        return False
+    return similarity >= SAME_SCENE or not share_subject(caption, corrected)
