@@ -1,5 +1,6 @@
 """Which corrections apply to a photo, and the caption that they give it."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ SAME_SHOT = 0.96  # The photo itself, resized, or the next of a burst.
 SAME_SCENE = 0.90
 SAME_KIND = 0.80  # Zebras and giraffes come this close too, so below SAME_SCENE the tags must agree.
 RELATED = 0.75  # Enough to rename a thing that both captions mention.
+_AS_NEAR = 0.05  # A correction within this of the nearest has as good a claim.
 _MOST_TRIED = 8
 _LONGEST = 1000  # In characters. The wording of a longer text is not taken apart.
 
@@ -51,10 +53,11 @@ def suggest(caption: str, tags: Sequence[str], near: Near) -> Suggestion | None:
         original, corrected = correction.original, correction.caption
         if similarity >= SAME_SHOT and rank == 0:
             return None if corrected == caption else Suggestion(corrected, correction, similarity)
-        if max(map(len, (caption, original, corrected))) > _LONGEST:
+        if _is_too_long(caption, correction):
             continue
         if rank == 0 and _is_taken_whole(caption, correction, similarity):
-            return None if corrected == caption else Suggestion(corrected, correction, similarity)
+            similarity, correction = _most_typical(caption, alike)
+            return None if correction.caption == caption else Suggestion(correction.caption, correction, similarity)
         if (text := reworded(caption, original, corrected, similarity >= SAME_SCENE)) != caption:
             return Suggestion(text, correction, similarity)
     return None
@@ -68,8 +71,23 @@ def _agree(tags: Sequence[str], others: Sequence[str]) -> bool:
 def _is_taken_whole(caption: str, correction: Correction, similarity: float) -> bool:
     """A scene is copied only to its like, or where the model has missed what both photos are about."""
     original, corrected = correction.original, correction.caption
+    if _is_too_long(caption, correction):
+        return False
     if similarity >= SAME_SCENE and caption in ("", original):
         return True
     if similarity < SAME_KIND or has_personal_subject(original, corrected) or not is_rewritten(original, corrected):
         return False
     return similarity >= SAME_SCENE or not share_subject(caption, corrected)
+
+
+def _most_typical(caption: str, alike: Near) -> tuple[float, Correction]:
+    """Of the corrections that could be taken whole, the one whose words the others share most; else the nearest."""
+    claims = [(value, each) for value, each in alike if value >= alike[0][0] - _AS_NEAR]
+    claims = [(value, each) for value, each in claims if _is_taken_whole(caption, each, value)]
+    words = [set(re.findall(r"\w+", each.caption.casefold())) or {each.caption} for _, each in claims]
+    shared = [round(sum(len(own & other) / len(own | other) for other in words), 6) for own in words]
+    return claims[shared.index(max(shared))]
+
+
+def _is_too_long(caption: str, correction: Correction) -> bool:
+    return max(map(len, (caption, correction.original, correction.caption))) > _LONGEST

@@ -1,0 +1,118 @@
+"""The routes. All lie under a secret path, which only the person who ran the command has been told."""
+
+import hmac
+import inspect
+import io
+import json
+import os
+from collections.abc import Awaitable, Callable
+from importlib.resources import files
+
+from anyio import CapacityLimiter, to_thread
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from ...data.images import load_image
+from ...support.errors import TTLLCapError
+from .actions import Actions, Answer
+from .session import Review
+
+_ACTIONS = ("order", "rows", "save", "replace", "undo")
+_SIDES = {"small": 160, "large": 1400}
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; form-action 'none'; base-uri 'none'",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+
+def build_app(review: Review, secret: str) -> Starlette:
+    def guarded(endpoint: Endpoint) -> Endpoint:
+        async def answer(request: Request) -> Response:
+            if not hmac.compare_digest(request.path_params["secret"].encode(), secret.encode()):
+                raise HTTPException(404)
+            return await endpoint(request)
+
+        return answer
+
+    routes = _Routes(review)
+    return Starlette(
+        routes=[
+            Route("/{secret}/", guarded(routes.file)),
+            Route("/{secret}/{file}", guarded(routes.file)),
+            Route("/{secret}/photos/{id:int}/{size}", guarded(routes.photo)),
+            Route("/{secret}/actions/{action}", guarded(routes.act), methods=["POST"]),
+        ],
+        exception_handlers=dict.fromkeys((HTTPException, TTLLCapError, OSError, ClientDisconnect), _refusal),
+    )
+
+
+async def _refusal(request: Request, error: Exception) -> Response:
+    status, message = (error.status_code, error.detail) if isinstance(error, HTTPException) else (400, str(error))
+    if isinstance(error, OSError):
+        status, message = 507, f"The folder can't be written to ({error.strerror})."
+    if status == 404:
+        message = "Nothing is here. Open the whole address that `ttllcap review` printed; it changes at each start."
+    return Response(message.encode(errors="backslashreplace"), status, _HEADERS, "text/plain")
+
+
+class _Routes:
+    def __init__(self, review: Review) -> None:
+        self._review, self._actions = review, Actions(review)
+        self._files = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir()}
+        self._most_bytes = 10**6 + 10 * len(review.names)  # A replacement lists its photos.
+        self._decoders = CapacityLimiter(min(os.cpu_count() or 1, 4))  # Each may hold a whole photo.
+
+    async def file(self, request: Request) -> Response:
+        name = request.path_params.get("file", "page.html")
+        if name not in self._files:
+            raise HTTPException(404)
+        return Response(self._files[name], 200, _HEADERS, _TYPES.get(os.path.splitext(name)[1]))
+
+    async def photo(self, request: Request) -> Response:
+        id, side = request.path_params["id"], _SIDES.get(request.path_params["size"])
+        if id >= len(self._review.names) or side is None:
+            raise HTTPException(404)
+        path = self._review.paths[self._review.names[id]]
+        content = await to_thread.run_sync(_jpeg, path, side, limiter=self._decoders)
+        return Response(content, 200, _HEADERS | {"Cache-Control": "private, max-age=3600"}, "image/jpeg")
+
+    async def act(self, request: Request) -> Response:
+        if request.headers.get("origin", "").partition("://")[2] != request.headers.get("host"):
+            raise HTTPException(403, "Only the review's own page can do that.")
+        if request.path_params["action"] not in _ACTIONS:
+            raise HTTPException(404)
+        body = bytearray()
+        async for chunk in request.stream():
+            if len(body := body + chunk) > self._most_bytes:
+                raise HTTPException(413, "That is too much text.")
+        answer = await to_thread.run_sync(self._call, getattr(self._actions, request.path_params["action"]), body)
+        return Response(json.dumps(answer), 200, _HEADERS, "application/json")
+
+    def _call(self, action: Callable[..., Answer], body: bytearray) -> Answer:
+        kinds = {name: parameter.annotation for name, parameter in inspect.signature(action).parameters.items()}
+        try:
+            fields = json.loads(body)
+        except (ValueError, RecursionError):
+            fields = None
+        has_names = isinstance(fields, dict) and fields.keys() == kinds.keys()
+        if not has_names or not all(isinstance(fields[name], kind) for name, kind in kinds.items()):
+            raise TTLLCapError("The request is not one that this page makes; reload the page.")
+        with self._review.lock:
+            return action(**fields)
+
+
+def _jpeg(path: str, side: int) -> bytes:
+    """Browsers show neither HEIC nor TIFF, and a copy carries none of the photo's metadata."""
+    image, file = load_image(path, shortest_side=side // 3), io.BytesIO()
+    image.thumbnail((side, side))
+    image.info.clear()
+    image.save(file, "JPEG", quality=85)
+    return file.getvalue()

@@ -1,0 +1,94 @@
+"""Captions in a file beside each photo."""
+
+import os
+import shutil
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from ....corrections.history import Change
+from ....support.errors import FileError, TTLLCapError
+from ....support.files import staged
+from .base import Found, Place, refusal
+
+_MOST_BYTES = 100_000
+
+
+class _Sidecars(Place):
+    def __init__(self, paths: Mapping[str, str]) -> None:
+        self.paths = paths  # Of each photo's sidecar, whether or not it exists.
+
+    @abstractmethod
+    def _read(self, sidecar: Path) -> Found: ...
+
+    @abstractmethod
+    def _write(self, sidecar: Path, caption: str | None) -> None: ...
+
+    def read(self, names: Iterable[str]) -> dict[str, Found]:
+        return {name: self._found(self.paths[name]) for name in names}
+
+    def write(self, changes: Sequence[Change]) -> dict[str, str]:
+        return {change.name: reason for change in changes if (reason := self._try(change))}
+
+    def _found(self, sidecar: str) -> Found:
+        try:
+            return self._read(Path(sidecar)) if os.path.exists(sidecar) else Found()
+        except TTLLCapError as error:
+            return Found(fault=str(error))
+        except OSError as error:
+            return Found(fault=f"{sidecar} can't be read ({error.strerror}).")
+
+    def _try(self, change: Change) -> str | None:
+        sidecar = self.paths[change.name]
+        found = self._found(sidecar)
+        if (reason := refusal(found, change)) or found.caption == change.after.caption:
+            return reason
+        if os.path.islink(sidecar):
+            return f"{sidecar} is a link, and what it points to is left alone; put a copy in its place."
+        try:
+            self._write(Path(sidecar), change.after.caption)
+        except TTLLCapError as error:
+            return str(error)
+        except OSError as error:
+            return f"{sidecar} can't be written ({error.strerror})."
+        return None
+
+
+class TextSidecars(_Sidecars):
+    label = ".txt sidecars"
+
+    def _read(self, sidecar: Path) -> Found:
+        if not sidecar.is_file() or sidecar.stat().st_size > _MOST_BYTES:
+            raise FileError(sidecar, f"is not a file of at most {_MOST_BYTES // 1000} kB")
+        try:
+            return Found(sidecar.read_text(encoding="utf-8-sig").strip())
+        except UnicodeDecodeError:
+            raise FileError(sidecar, "is not UTF-8 text", "save it as UTF-8") from None
+
+    def _write(self, sidecar: Path, caption: str | None) -> None:
+        if caption is None:
+            sidecar.unlink()
+            return
+        with staged(sidecar) as draft:
+            draft.write_text(f"{caption}\n", encoding="utf-8", newline="")
+            if sidecar.exists():
+                shutil.copymode(sidecar, draft)
+
+
+class XmpSidecars(_Sidecars):
+    """Its library is imported only for a folder that has such sidecars."""
+
+    label = "XMP sidecars"
+
+    def tidy(self, caption: str) -> str | None:
+        return super().tidy(caption) or None  # An empty description counts as none.
+
+    def _read(self, sidecar: Path) -> Found:
+        from ....folders import xmp
+
+        return Found(self.tidy(xmp.read_description(sidecar) or ""), xmp.read_keywords(sidecar))
+
+    def _write(self, sidecar: Path, caption: str | None) -> None:
+        from ....folders import xmp
+
+        xmp.write_sidecar(sidecar, caption or "")
