@@ -93,3 +93,14 @@ class PersonalStore:
         if not record.get("removed"):
             fields = {name: record[name] for name in Correction._fields}
             self.corrections[record["key"]] = Correction(**fields | {"vector": unpack(record["vector"])})
+
+
+def open_corrections(path: str | Path) -> PersonalStore:
+    """For captioning, where a store that is not there is a mistake."""
+    store = PersonalStore(Path(path).expanduser())
+    if store.encoder is None:
+        raise TTLLCapError(
+            f"{path} holds no corrections; name a folder whose captions you corrected in `ttllcap review` with the "
+            "model on, or the --corrections file of that review."
+        )
+    return store

@@ -9,7 +9,7 @@ from ...corrections.history import Change, History, Mark, Step
 from ...support.errors import TTLLCapError
 from .places.base import CHANGED_MEANWHILE, Place
 
-MAX_CHARACTERS = 10_000
+MAX_CHARACTERS = 5_000
 
 
 class Outcome(NamedTuple):

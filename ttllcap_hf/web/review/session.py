@@ -1,16 +1,11 @@
 """One review of a folder: its photos, their captions, and what is known about them."""
 
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from ...corrections.history import History
-from ...corrections.log import STATE_FOLDER
 from ...corrections.store import PersonalStore
-from ...support.errors import TTLLCapError
 from .details import Details, DetailsCache
 from .editing import Editor
 from .learning import Learner
@@ -55,17 +50,3 @@ class Review:
     def unchecked(self, names: list[str]) -> dict[str, str | None]:
         """The captions that are not accepted."""
         return {name: mark.caption for name in names if not (mark := self.editor.mark(name)).is_accepted}
-
-
-@contextmanager
-def only_review_of(folder: Path) -> Iterator[None]:
-    """Two would each keep their own idea of what is accepted. The system frees the lock after a kill."""
-    try:
-        (folder / STATE_FOLDER).mkdir(exist_ok=True)
-        lock = FileLock(folder / STATE_FOLDER / "lock").acquire(timeout=0)
-    except Timeout:
-        raise TTLLCapError(f"{folder} is already open in another review; use that one's page, or stop it.") from None
-    except OSError as error:
-        raise TTLLCapError(f"{folder} can't be written to ({error.strerror}), so no edit could be kept.") from None
-    with lock:
-        yield

@@ -7,11 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ....corrections.history import Change
+from ....folders.sidecars import read_text_sidecar
 from ....support.errors import FileError, TTLLCapError
 from ....support.files import staged
 from .base import Found, Place, refusal
-
-_MOST_BYTES = 100_000
 
 
 class _Sidecars(Place):
@@ -58,12 +57,9 @@ class TextSidecars(_Sidecars):
     label = ".txt sidecars"
 
     def _read(self, sidecar: Path) -> Found:
-        if not sidecar.is_file() or sidecar.stat().st_size > _MOST_BYTES:
-            raise FileError(sidecar, f"is not a file of at most {_MOST_BYTES // 1000} kB")
-        try:
-            return Found(sidecar.read_text(encoding="utf-8-sig").strip())
-        except UnicodeDecodeError:
-            raise FileError(sidecar, "is not UTF-8 text", "save it as UTF-8") from None
+        if not sidecar.is_file():
+            raise FileError(sidecar, "is not a regular file")
+        return Found(read_text_sidecar(sidecar))
 
     def _write(self, sidecar: Path, caption: str | None) -> None:
         if caption is None:
