@@ -47,12 +47,16 @@ class _CorrectedCaptioner(Captioner):
         def bare(text: str) -> str:
             return without_affixes(text, settings)
 
-        near = [(value, each._replace(caption=bare(each.caption), original=bare(each.original))) for value, each in near]
+        near = [
+            (value, each._replace(caption=bare(each.caption), original=bare(each.original))) for value, each in near
+        ]
         if (suggestion := suggest(bare(caption.text), tags, near)) is None:
             return
         text, is_flawed = suggestion.caption, False
         if settings.has_rules:
-            text, is_flawed = fitted(text, settings, self.retriever.wording(settings.separator, settings.agreement_unit))
+            text, is_flawed = fitted(
+                text, settings, self.retriever.wording(settings.separator, settings.agreement_unit)
+            )
         if is_flawed or not text:  # The model's own caption keeps to the rules.
             return
         confidence = caption.candidates[0].confidence

@@ -6,4 +6,6 @@ try:
     import starlette  # noqa: F401
     import uvicorn  # noqa: F401
 except ImportError as error:
-    raise TTLLCapError('The review page needs an extra; install it with `pip install ".[serve]"` in a clone.') from error
+    raise TTLLCapError(
+        'The review page needs an extra; install it with `pip install ".[serve]"` in a clone.'
+    ) from error

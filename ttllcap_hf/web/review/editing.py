@@ -53,7 +53,9 @@ class Editor:
         return self.apply(action, [Change(name, before, after)] if after != before else [])
 
     def apply(self, action: str, changes: Sequence[Change], undoes: str | None = None) -> Outcome:
-        return self._write(self.history.begin(self.place.label, action, changes, undoes)) if changes else Outcome([], {})
+        return (
+            self._write(self.history.begin(self.place.label, action, changes, undoes)) if changes else Outcome([], {})
+        )
 
     def undoable(self) -> Step | None:
         return self.history.last_undoable(self.place.label)

@@ -58,7 +58,9 @@ class Learner:
         photos, found = self._cache.photos, {}
         seen = [] if self.fault else [name for name in captions if photos[name].vector is not None]
         for names in batched(seen, 1024):
-            for name, near in zip(names, suggester.near(np.array([photos[name].vector for name in names])), strict=True):
+            for name, near in zip(
+                names, suggester.near(np.array([photos[name].vector for name in names])), strict=True
+            ):
                 if near and (suggestion := suggest(captions[name] or "", photos[name].tags, near)):
                     found[name] = suggestion
         return found

@@ -56,7 +56,10 @@ class Rater:
     def _next(self) -> tuple[Callable[["Captioner", list[str]], None], list[str]]:
         review = self._review
         marks = review.editor.history.marks if self._queue else {}
-        urgent = [*review.in_view, *(name for name, mark in marks.items() if mark.is_corrected and name in review.paths)]
+        urgent = [
+            *review.in_view,
+            *(name for name, mark in marks.items() if mark.is_corrected and name in review.paths),
+        ]
         if names := list(filter(self._is_unrated, dict.fromkeys(urgent))):
             return self._rate, names[:_BATCH]
         seen = [name for name in review.in_view if review.cache.photos[name].vector is not None]

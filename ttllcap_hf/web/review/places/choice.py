@@ -26,7 +26,7 @@ def photos_of(folder: Path, exclude: Sequence[str] = ()) -> list[Photo]:
     photo_filter = PhotoFilter(exclude)
     photos = find_photos([os.fspath(folder)], LOGGER.warning, photo_filter)
     if passed_over := photo_filter.passed_over():
-        LOGGER.info(passed_over)
+        LOGGER.info(f"Passed over: {passed_over}.")
     if photo_filter.unused_patterns:
         warnings.warn(f"--exclude {some(photo_filter.unused_patterns)} matches nothing.", stacklevel=1)
     return photos

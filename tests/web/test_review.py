@@ -1,0 +1,322 @@
+"""The review without a browser: the files that it edits, its history, the model's work and the server's doors."""
+
+import csv
+import json
+import os
+import random
+import shutil
+import subprocess
+from contextlib import contextmanager
+
+import httpx
+import pytest
+import world
+from running import contents, refused
+
+from ttllcap_hf import TTLLCapError
+from ttllcap_hf.corrections.accepted import accepted_captions
+from ttllcap_hf.corrections.captioning import with_corrections
+from ttllcap_hf.corrections.history import Change, History, Mark
+from ttllcap_hf.corrections.store import PersonalStore
+from ttllcap_hf.folders import xmp
+from ttllcap_hf.web.address import listen
+from ttllcap_hf.web.review.actions import Actions
+from ttllcap_hf.web.review.opening import open_review
+from ttllcap_hf.web.review.rating import Rater
+from ttllcap_hf.web.review.running import serve
+from ttllcap_hf.web.review.searching import Replacement, word_filter
+
+NAMES = ["a.png", "b.png", "trip/c.png"]
+ODD = '=1+1, "<b>&amp;</b>"; ]]> é 犬\nline two'
+
+
+@pytest.fixture
+def folder(tmp_path, photo_paths):
+    (tmp_path / "photos" / "trip").mkdir(parents=True)
+    for name, path in zip(NAMES, photo_paths[::4], strict=True):
+        shutil.copy(path, tmp_path / "photos" / name)
+    return tmp_path / "photos"
+
+
+@pytest.fixture
+def described(folder):
+    for name, caption in zip(NAMES, ("A dog on a sofa.", "Hotdogs and a dog.", "A cat."), strict=True):
+        (folder / name).with_suffix(".txt").write_text(f"{caption}\n")
+    return folder
+
+
+@contextmanager
+def reviewing(folder, **flags):
+    with open_review(folder, **flags) as review:
+        yield Actions(review)
+
+
+def rows(actions, ids=(0, 1, 2)):
+    return actions.rows(list(ids), list(ids))["rows"]
+
+
+def captions(actions):
+    return [row["caption"] for row in rows(actions)]
+
+
+def order(actions, words="", tag="", show="all"):
+    return actions.order(words, tag, show, "")["ids"]
+
+
+def edit(actions, id, caption):
+    return actions.save(id, rows(actions, [id])[0]["caption"], caption, True)
+
+
+def own_files(folder):
+    return {name: content for name, content in contents(folder).items() if not name.startswith(".ttllcap")}
+
+
+FILES = {
+    "text": ("a.png\tone\r\n\r\ngone.png\tkept\r\nphotos/trip/c.png\tthree\r\n", False),
+    "jsonl": ('{"file_name":"a.png", "text":"one", "n":1}\n\n{"file_name":"trip\\\\c.png", "text":"three"}\n', True),
+    "csv": ('\ufeffMy photos\nnote;Caption;File name\n"x\ny";one;a.png\n;;\nz;three;trip/c.png\n', False),
+    "coco": ('[\n{"image_id": "a.png", "caption": "one", "n": 1},\n{"image_id": "trip/c.png", "caption": "three"}\n]\n', True),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_an_output_file_is_edited_row_by_row(folder, tmp_path, kind):
+    (text, keeps_lines), path = FILES[kind], tmp_path / "captions.csv"
+    path.write_text(text, encoding="utf-8", newline="")
+    expected = ODD if keeps_lines else ODD.replace("\n", " ")
+    with reviewing(folder, captions=path) as actions:
+        assert captions(actions) == ["one", None, "three"] and order(actions) == [1, 0, 2]
+        edit(actions, 1, ODD)
+        actions.undo()
+        assert path.read_bytes() == text.encode()
+        edit(actions, 0, ODD)
+        edit(actions, 1, "two")
+    with reviewing(folder, captions=path) as actions:
+        assert captions(actions) == [expected, "two", "three"]
+    written = path.read_bytes().decode()
+    assert all(line in written for line in text.splitlines(True) if "three" in line and kind != "coco")
+    if kind == "csv":
+        assert list(csv.reader(written.splitlines(True), delimiter=";"))[2] == ["x\ny", f"'{expected}", "a.png"]
+    elif kind != "text":
+        first, *others = json.loads(written) if kind == "coco" else map(json.loads, filter(None, written.split("\n")))
+        assert first["n"] == 1 and others[0].keys() == others[1].keys()
+
+
+@pytest.mark.parametrize("flags", ["text", "jsonl", "csv", "coco", "metadata", "txt", "xmp", "xmp --lightroom"])
+def test_what_caption_wrote_is_reviewed_and_an_accepted_caption_outlives_overwrite(ttllcap, checkpoint, folder, flags):
+    output = folder.parent / "out" if flags in ("text", "jsonl", "csv", "coco") else None
+    command = ["caption", folder, "--model", checkpoint, "--format", *flags.split()] + ["--output", output] * bool(
+        output
+    )
+    assert ttllcap(*command)[0] == 0
+    with reviewing(folder, captions=output) as actions:
+        written = captions(actions)
+        edit(actions, 2, "=Mine & <yours>")
+    assert ttllcap(*command, "--overwrite", "--prefix", "TOK")[0] == 0
+    with reviewing(folder, captions=output) as actions:
+        assert captions(actions) == [f"TOK, {written[0]}", f"TOK, {written[1]}", "=Mine & <yours>"]
+        assert order(actions, show="accepted") == [2]
+
+
+def test_xmp_of_either_naming_keeps_its_keywords_and_text_stays_text(folder):
+    xmp.write_sidecar(folder / "a.png.xmp", "one", ["holiday"])
+    xmp.write_sidecar(folder / "b.xmp", "two", ["work"])
+    with reviewing(folder) as actions:
+        assert captions(actions) == ["one", "two", None] and order(actions, tag="work") == [1]
+        for id in range(3):
+            edit(actions, id, ODD + "\0")
+        assert all(row["accepted"] for row in rows(actions))
+    sidecars = [folder / name for name in ("a.png.xmp", "b.xmp", "trip/c.png.xmp")]
+    read = json.loads(subprocess.run(["exiftool", "-json", *sidecars], capture_output=True, check=True).stdout)
+    assert [(row["Description"], row.get("Subject")) for row in read] == [(ODD, "holiday"), (ODD, "work"), (ODD, None)]
+
+
+@pytest.mark.parametrize("in_file", [False, True])
+def test_another_programs_change_is_never_overwritten(described, in_file):
+    path = described / ("out.jsonl" if in_file else "a.txt")
+
+    def write(caption):  # With the size and the time that the file had.
+        times = path.exists() and path.stat()
+        path.write_text(json.dumps({"file_name": "a.png", "caption": caption}) + "\n" if in_file else caption + "\n")
+        if times:
+            os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+
+    write("a dog")
+    with reviewing(described, captions=path if in_file else None) as actions:
+        write("a fox")
+        for typed in ("a dog", "mine"):
+            answer = actions.save(0, "a dog", typed, True)
+            assert (answer["changed"], answer["rows"][0]["caption"]) == (0, "a fox") and "Another" in answer["reason"]
+        assert actions.save(0, "a fox", "a cow", True)["changed"] == 1
+        write("a hen")
+        assert actions.undo()["refused"] == 1 and not rows(actions)[0]["accepted"]
+        write("a pig")
+        assert actions.replace([0], "hen", "owl", True, False, True, False)["changed"] == 0
+    assert "a pig" in path.read_text()
+
+
+def test_replacing_spares_accepted_captions_and_all_is_undone_in_a_later_review(described):
+    before = own_files(described)
+    with reviewing(described) as actions:
+        edit(actions, 2, "A dog.")
+        arguments = [[0, 1, 2], "a dog", r"our \1 Pixel", True, False, False]
+        preview = actions.replace(*arguments, True)
+        assert (preview["count"], preview["spared"]) == (2, 1) and captions(actions)[0] == "A dog on a sofa."
+        actions.replace(*arguments, False)
+        assert captions(actions) == [r"Our \1 Pixel on a sofa.", r"Hotdogs and our \1 Pixel.", "A dog."]
+        assert order(actions, "pix SOFA") == [0] and order(actions, "trip") == [2]
+    assert accepted_captions(described) == {"trip/c.png": "A dog."}
+    with reviewing(described) as actions:
+        assert (actions.undo()["changed"], actions.undo()["changed"]) == (2, 1)
+        with pytest.raises(TTLLCapError, match="nothing to undo"):
+            actions.undo()
+    assert own_files(described) == before and accepted_captions(described) == {}
+
+
+def test_words_are_text_and_whole():
+    assert Replacement("dog", "cat", True, False).function()("Dog, hotdog, dog's") == "Cat, hotdog, cat's"
+    assert Replacement("dog", "cat", False, True).function()("Dog, hotdog") == "Dog, hotcat"
+    assert Replacement("red", "", True, False).function()("red hat, a red car") == "hat, a car"
+    assert Replacement(".*", "!", True, False).function()("a.*b") == "a!b"
+    assert Replacement("犬", "猫", True, False).function()("白い犬が走る") == "白い猫が走る"
+    assert [word_filter("cat (")(text) for text in ("my_cats (2)", "scatter (")] == [True, False]
+
+
+def test_a_step_that_a_kill_cut_short_is_finished_and_can_be_undone(described):
+    olds = ["A dog on a sofa.", "Hotdogs and a dog.", "A cat."]
+    changes = [
+        Change(name, Mark(old, False, old), Mark("new", True, old)) for name, old in zip(NAMES, olds, strict=True)
+    ]
+    History(described).begin(".txt sidecars", "replacement", changes)
+    (described / "a.txt").write_text("new\n")
+    (described / "trip" / "c.txt").write_text("theirs\n")
+    with reviewing(described) as actions:
+        assert captions(actions) == ["new", "new", "theirs"] and order(actions, show="accepted") == [0, 1]
+        actions.undo()
+        assert captions(actions) == [*olds[:2], "theirs"]
+
+
+def test_sidecars_that_cannot_be_edited_are_named_and_left_alone(described, tmp_path):
+    (described / "a.txt").write_bytes(b"caf\xe9")
+    (described / "b.txt").rename(tmp_path / "elsewhere.txt")
+    (described / "b.txt").symlink_to(tmp_path / "elsewhere.txt")
+    before = own_files(described)
+    with reviewing(described) as actions:
+        assert "is not UTF-8" in rows(actions)[0]["fault"] and "is not UTF-8" in edit(actions, 0, "mine")["reason"]
+        assert "is a link" in edit(actions, 1, "mine")["reason"]
+        with pytest.raises(TTLLCapError, match="at most 5,000 characters"):
+            edit(actions, 2, "x" * 5001)
+    assert own_files(described) == before and accepted_captions(described) == {}
+
+
+def test_mistakes_are_refused_before_the_page_opens(ttllcap, described, tmp_path):
+    def review(*flags, folder=described):
+        return ttllcap("review", folder, "--port", 0, "--no_model", *flags)
+
+    (tmp_path / "page.html").write_text("<!DOCTYPE html>")
+    (tmp_path / "other.txt").write_text("z.png\tone\n")
+    (tmp_path / "plain.txt").write_text("a.png\tone\n")
+    refused(review(folder=tmp_path / "absent"), "does not exist")
+    refused(review(folder=tmp_path / "plain.txt"), "is not a folder")
+    refused(review("--captions", tmp_path / "absent.csv"), "absent.csv")
+    refused(review("--captions", tmp_path / "page.html"), "is a web page")
+    refused(review("--captions", tmp_path / "other.txt"), "names no photo of")
+    refused(review("--details", tmp_path / "plain.txt"), "holds no details")
+    refused(review("--corrections", tmp_path / "plain.txt"), "is not a file of corrections")
+    xmp.write_sidecar(described / "b.png.xmp", None, ["only a keyword"])
+    with reviewing(described):
+        refused(review(), "already open in another review")
+    xmp.write_sidecar(described / "a.png.xmp", "one")
+    refused(review(), "choose one with --format txt or --format xmp")
+    (described / "trip" / "c.txt").unlink()
+    refused(review(folder=described / "trip"), "has no captions beside its photos")
+
+
+def work(review, load):
+    rater = Rater(review, load, {"num_beams": 4})
+    while rater.step():
+        pass
+
+
+def test_the_models_confidence_is_that_of_details_and_is_cached(ttllcap, checkpoint, captioner, folder, tmp_path):
+    for flags in (["--format", "txt"], ["--details", "--output", tmp_path / "details.jsonl"]):
+        assert ttllcap("caption", folder, "--model", checkpoint, "--num_beams", 4, *flags)[0] == 0
+    with reviewing(folder, details=tmp_path / "details.jsonl") as actions:
+        given = rows(actions)
+        assert order(actions) == sorted(range(3), key=lambda id: given[id]["confidence"])
+    (folder / "zz.png").write_text("Not a photo.")
+    loads = []
+
+    def load():
+        loads.append(1)
+        return captioner.captioner
+
+    def looked_at(model):
+        with open_review(folder, model=model) as review:
+            actions = Actions(review)
+            rows(actions)
+            work(review, load)
+            return rows(actions)
+
+    for found in (looked_at("tiny"), looked_at("tiny"), looked_at(None)):
+        assert [row["confidence"] for row in found] == pytest.approx([row["confidence"] for row in given], abs=1e-3)
+        assert [row["tags"] for row in found] == [row["tags"] for row in given] and len(loads) == 1
+        assert all(row["alternatives"] and not row["waiting"] for row in found)
+    shutil.copy(folder / "b.png", folder / "a.png")
+    assert looked_at(None)[0]["confidence"] is None
+    assert looked_at("tiny")[0]["tags"] == given[1]["tags"] and len(loads) == 2
+
+
+def test_a_correction_reaches_similar_photos_here_and_in_later_runs_until_it_is_undone(described, captioner):
+    rng, mine = random.Random(0), "Our flag Scarlet on the wall."
+    for name, thing in zip(NAMES, [("red", "square"), ("red", "square"), ("blue", "pillar")], strict=True):
+        world.draw(*thing, rng).save(described / name)
+    with open_review(described, model="tiny") as review:
+        actions = Actions(review)
+        edit(actions, 0, mine)  # Before the model has seen the photo.
+        work(review, lambda: captioner.captioner)
+        assert [row["suggestion"] for row in rows(actions)] == [None, {"caption": mine, "source": "a.png"}, None]
+        assert order(actions, show="suggested") == [1] and captions(actions)[1] == "Hotdogs and a dog."
+        assert edit(actions, 0, mine + "!")["reached"] == 1
+
+        paths = [str(described / name) for name in NAMES[1:]]
+        [[near, unlike]] = with_corrections(captioner.captioner, described).caption_photos(paths)
+        assert (near.text, unlike.text) == (mine + "!", captioner(paths[1])[0]["generated_text"])
+
+        edit(actions, 1, captions(actions)[1])
+        assert order(actions, show="suggested") == [] and len(PersonalStore(described).corrections) == 1
+        actions.undo(), actions.undo()
+        assert rows(actions)[1]["suggestion"]["caption"] == mine
+        actions.undo()
+        assert order(actions, show="suggested") == [] and PersonalStore(described).corrections == {}
+
+
+def test_editing_goes_on_when_the_model_cannot_be_loaded(described, tmp_path):
+    from ttllcap_hf import load_captioner
+
+    with open_review(described, model="broken") as review:
+        work(review, lambda: load_captioner(tmp_path).captioner)
+        answer = edit(Actions(review), 0, "mine")
+        assert answer["changed"] == 1 and "you can go on editing" in answer["status"]["fault"]
+
+
+def test_it_serves_only_the_folders_photos_and_takes_edits_only_from_its_page(described):
+    save = {"id": 0, "seen": "A dog on a sofa.", "caption": "mine", "accepted": True}
+    with open_review(described) as review, listen("127.0.0.1", 0) as listener, serve(review, listener) as url:
+        origin = url.rsplit("/", 2)[0]
+        with httpx.Client(base_url=url, trust_env=False) as client:
+
+            def post(address, fields=save, origin=origin):
+                return client.post(address, json=fields, headers={"Origin": origin} if origin else {}).status_code
+
+            assert client.get("photos/2/large").headers["content-type"] == "image/jpeg"
+            assert "default-src 'self'" in client.get("").headers["content-security-policy"]
+            absent = ["photos/3/large", "photos/a.png/large", "photos/0/raw", "a.txt", "..%2Fapp.py"]
+            absent += [f"{origin}/", f"{origin}/wrong/photos/0/small"]
+            assert {client.get(address).status_code for address in absent} == {404}
+            assert [post("actions/save", origin=other) for other in (None, "null", "http://other.test")] == [403] * 3
+            assert post(f"{origin}/wrong/actions/save") == post("actions/_status", {}) == 404
+            assert {post("actions/save", bad) for bad in ([], {}, save | {"id": -1}, save | {"caption": 1})} == {400}
+            assert post("actions/save", save | {"caption": "x" * 2 * 10**6}) == 413
+            assert accepted_captions(described) == {}
+            assert post("actions/save") == 200 and (described / "a.txt").read_text() == "mine\n"
