@@ -96,7 +96,8 @@ def test_of_equally_near_corrections_the_typical_one_is_taken_and_of_one_photos_
     assert suggested("A rug.", [], (1, FABRIC, "first"), (1, FABRIC, "second")) == "second"
 
 
-WORDS = "A a an Our Pixel dog dogs sofa on and , : . black lying named of photo XK-200 # İ ß 犬 <b> \\1 \n".split(" ")
+WORDS = ["A", "a", "Our", "Pixel", "dog", "dogs", "sofa", "on", "and", ",", ":", ".", "black", "lying", "named", "of"]
+WORDS += ["photo", "XK-200", "#", "İ", "ß", "犬", "<b>", "\\1", "\n"]
 TEXTS = st.lists(st.sampled_from(WORDS), max_size=8).map(" ".join) | st.text(max_size=20)
 
 

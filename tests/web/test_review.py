@@ -13,7 +13,7 @@ import pytest
 import world
 from running import contents, refused
 
-from ttllcap_hf import TTLLCapError
+from ttllcap_hf import TTLLCapError, load_captioner
 from ttllcap_hf.corrections.accepted import accepted_captions
 from ttllcap_hf.corrections.captioning import with_corrections
 from ttllcap_hf.corrections.history import Change, History, Mark
@@ -75,8 +75,11 @@ FILES = {
     "text": ("a.png\tone\r\n\r\ngone.png\tkept\r\nphotos/trip/c.png\tthree\r\n", False),
     "jsonl": ('{"file_name":"a.png", "text":"one", "n":1}\n\n{"file_name":"trip\\\\c.png", "text":"three"}\n', True),
     "csv": ('\ufeffMy photos\nnote;Caption;File name\n"x\ny";one;a.png\n;;\nz;three;trip/c.png\n', False),
-    "coco": ('[\n{"image_id": "a.png", "caption": "one", "n": 1},\n{"image_id": "trip/c.png", "caption": "three"}\n]\n', True),
-}  # fmt: skip
+    "coco": (
+        '[\n{"image_id": "a.png", "caption": "one", "n": 1},\n{"image_id": "trip/c.png", "caption": "three"}\n]\n',
+        True,
+    ),
+}
 
 
 @pytest.mark.parametrize("kind", FILES)
@@ -292,8 +295,6 @@ def test_a_correction_reaches_similar_photos_here_and_in_later_runs_until_it_is_
 
 
 def test_editing_goes_on_when_the_model_cannot_be_loaded(described, tmp_path):
-    from ttllcap_hf import load_captioner
-
     with open_review(described, model="broken") as review:
         work(review, lambda: load_captioner(tmp_path).captioner)
         answer = edit(Actions(review), 0, "mine")

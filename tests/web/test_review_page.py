@@ -144,7 +144,18 @@ def test_a_whole_review_by_keyboard_alone(start, visit, folder):
         stops.append(page.evaluate("document.activeElement.id || document.activeElement.className"))
         ringed = "[aria-selected=true]" if stops[-1] == "list" else ":focus"
         expect(page.locator(ringed)).to_have_css("outline-style", "solid")
-    assert stops == "show open-replace undo list reopen caption accept previous next choice".split()
+    assert stops == [
+        "show",
+        "open-replace",
+        "undo",
+        "list",
+        "reopen",
+        "caption",
+        "accept",
+        "previous",
+        "next",
+        "choice",
+    ]
 
 
 def test_on_a_phone_the_photo_its_caption_and_the_buttons_are_on_screen(start, visit, folder):
