@@ -48,7 +48,8 @@ def test_only_whole_words_are_found(entry, held, free):
         ("elk,beagle", "An elk and a beagle.", "An animal and a dog."),
         ("red", "A red apple on a red plate.", "An apple on a plate."),
         ("riding", "A man riding a horse.", "A man riding a horse."),
-        ("beagle,dog", "A beagle runs on grass.", "A beagle runs on grass."),
+        ("beagle,dog", "A beagle runs on grass.", "An animal runs on grass."),
+        ("beagle,dog,animal", "A beagle runs on grass.", "A beagle runs on grass."),
     ],
 )
 def test_a_text_is_reworded_only_where_it_stays_a_sentence(vocabulary, entries, text, expected):

@@ -48,6 +48,7 @@ def test_affixes_are_joined_as_a_person_would(text, settings, expected):
         ("A dog on a beach.", 5, "A dog on a beach."),
         ("A dog on a beach.", 4, "A dog."),
         ("A dog on a beach with a", 9, "A dog on a beach"),
+        ("A man riding a wave.", 4, "A man."),
         ("A cat on top of a table.", 5, "A cat."),
         ("A black and white photo of a dog.", 4, "A dog."),
         ("A large old bus on a street.", 3, "An old bus."),

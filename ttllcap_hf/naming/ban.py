@@ -3,20 +3,16 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import lru_cache
 
-from . import matching
+from .everyday import ever_broader, everyday_lexicon
 from .number import in_any_number
-from .things import Lexicon, Mention, Thing, ends_phrase, read_things, renamed, with_article
+from .things import Mention, Thing, ends_phrase, renamed, with_article
 
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han, where each character counts as a word.
 # Hyphens and apostrophes part words, so "man" is found in "man's". Accents and Indic vowels do not.
 LETTER = re.compile(rf"[^\W_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff]")
 WORD = re.compile(rf"[{UNSPACED}]|(?:{LETTER.pattern})+")
-# The vocabulary of things has no people.
-_PEOPLE = dict.fromkeys(("man", "woman", "lady", "guy", "gentleman", "child", "kid"), "person")
-_PEOPLE |= dict.fromkeys(("boy", "girl", "toddler"), "child")
 _OPENS_OBJECT = re.compile(r"(?i) (?:an?|the|his|her|its|their|some|two|up|down|through|across)\b")
 _BEFORE_A_VERB = re.compile(r"(?i)an? \w+ \w*[^s\W]s\b")
 
@@ -54,16 +50,13 @@ class Ban:
         return any(self.spans(text))
 
     def stand_in(self, thing: Thing) -> Thing | None:
-        """The thing itself, or else its general word, if either is allowed."""
-        if not self.is_in(thing.name):
-            return thing
-        general = next(_lexicon(matching.THINGS_FILE).mentions(thing.general), None)
-        return general.thing if general and not self.is_in(general.thing.name) else None
+        """The thing itself, or else the nearest broader word that is allowed."""
+        return next((each for each in ever_broader(thing) if not self.is_in(each.name)), None)
 
     def reworded(self, text: str) -> str:
         """With a general word for a banned name, and without a banned adjective. Other banned words stay."""
         for start, end in reversed(list(self.spans(text))):
-            mention = next((at for at in _lexicon(matching.THINGS_FILE).mentions(text) if at.end > start), None)
+            mention = next((at for at in everyday_lexicon().mentions(text) if at.end > start), None)
             if mention and mention.start <= start and end <= mention.end and _is_noun(text, mention):
                 if general := self.stand_in(mention.thing):
                     text = renamed(text, mention, general)
@@ -93,12 +86,6 @@ def _without(text: str, start: int, end: int) -> str:
     before, after = text[:start], re.sub(r"^(?:['’]s\b|-)?\s*", "", text[end:])
     result = with_article(before, after) if WORD.match(after) else (before.rstrip() + after).lstrip(",;: ")
     return result[:1].upper() + result[1:] if text[0].isupper() else result
-
-
-@cache
-def _lexicon(things_file: Path) -> Lexicon:
-    people = [Thing(name, general, True) for name, general in (_PEOPLE | {"person": "person"}).items()]
-    return Lexicon([*read_things(things_file), *people])
 
 
 @lru_cache(maxsize=8)

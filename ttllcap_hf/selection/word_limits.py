@@ -3,6 +3,7 @@
 import re
 
 from ..naming.ban import UNSPACED
+from ..naming.everyday import everyday_lexicon
 from ..naming.things import with_article
 from ..retrieval.wording import Wording
 from .shortening import OFTEN_LAST
@@ -25,14 +26,21 @@ def in_words(text: str, most: int, wording: Wording) -> tuple[str, bool]:
     found = list(_WORD.finditer(text))
     words = [word[0].rstrip(_SIGNS).lower() for word in found]
     units = [tokens or [0] for tokens in wording.as_words(words)]
-    goes_on = [wording.is_never_last(tokens[-1]) for tokens in units]
+    # A noun ends a phrase even if it seldom ends a caption, as "man" does.
+    noun_ends = {mention.end for mention in everyday_lexicon().mentions(text) if mention.is_head}
+    is_noun = [word.start() + len(word[0].rstrip(_SIGNS)) in noun_ends for word in found]
+    goes_on = [not noun and wording.is_never_last(tokens[-1]) for noun, tokens in zip(is_noun, units, strict=True)]
     if not found or (len(found) <= most and not goes_on[-1]):
         return text, bool(found)
 
     def is_whole(count: int) -> bool:
         if count == len(words) or found[count - 1][0][-1] in ".!?。":
             return not goes_on[count - 1]
-        if wording.ending_share(units[count - 1][-1]) < OFTEN_LAST or words[count] in _NEED_WHAT_IS_BEFORE:
+        if words[count] in _NEED_WHAT_IS_BEFORE:
+            return False
+        if is_noun[count - 1]:
+            return True
+        if wording.ending_share(units[count - 1][-1]) < OFTEN_LAST:
             return False
         if words[count] in ("and", "or"):  # Not "a black | and white cat".
             return words[max(count - 2, 0)] not in _ARTICLES or any(goes_on[count + 1 : count + 2])
