@@ -43,11 +43,14 @@ def now() -> float:
 
 
 class Stopwatch:
+    """A stage within another counts for itself alone."""
+
     def __init__(self) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
 
     @contextmanager
     def __call__(self, stage: str) -> Iterator[None]:
-        start = now()
+        start, before = now(), sum(self.seconds.values())
         yield
-        self.seconds[stage] += now() - start
+        inner = sum(self.seconds.values()) - before
+        self.seconds[stage] += now() - start - inner

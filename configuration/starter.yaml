@@ -18,6 +18,7 @@ consensus: 128
 consensus_share: 0.02
 agreement_unit: words
 guidance: 90
+shortlist: 256
 repeat_penalty: 3
 supported_weight: 0.008
 finished_weight: 1

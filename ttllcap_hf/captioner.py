@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from tqdm.auto import tqdm
 from .data.captions import text_key
 from .datastore.store import Datastore
 from .decoding.attention import window
+from .decoding.batch_size import default_batch_size
 from .encoders.base import Encoder
 from .encoders.factory import LazyEncoder
 from .encoders.image_stream import ImageSource, stream_vectors
@@ -27,6 +28,7 @@ from .selection.evidence import Evidence
 from .selection.guidance import guide_for
 from .selection.shaping import with_affixes
 from .settings import SETTING_NAMES, Settings
+from .support.devices import in_shares_that_fit
 from .support.errors import TTLLCapError
 from .support.processes import ALONE, Processes, batched
 
@@ -105,10 +107,7 @@ class Captioner:
 
     def batch_size(self, num_beams: int | None = None) -> int:
         """The default. `num_beams` is the call's, where it replaces the checkpoint's."""
-        if self.model.device.type != "cpu":
-            return 256
-        # A step's products reach their best speed at about 200 rows, and a larger batch only takes more memory.
-        return 64 if (num_beams or self.model.generation_config.num_beams or 1) <= 4 else 32
+        return default_batch_size(self.model, num_beams or self.model.generation_config.num_beams or 1)
 
     def encode(self, images: Iterable[ImageSource]) -> np.ndarray:
         return np.array(list(stream_vectors(self.encoder(), images)))
@@ -167,7 +166,11 @@ class Captioner:
         """`details` adds the tags, and each candidate's confidence. `min_confidence` adds the confidence too."""
         settings = self.settings_of(options)
         matches = self._match(self._queries(vectors)) if details or settings.min_confidence else []
-        captions = self._write(vectors, exclusions, matches, options)
+
+        def write(span: slice) -> list[Caption]:
+            return self._write(vectors[span], exclusions[span], matches[span], options)
+
+        captions = list(chain.from_iterable(in_shares_that_fit(len(vectors), write)))
         for caption, found in zip(captions, matches, strict=False):
             caption.judge(found, settings.min_confidence)
             caption.tags = found.tags_without(ban_of(settings.banned).is_in) if details else None

@@ -28,7 +28,7 @@ from .selection.choice import Ranker, has_choice
 from .selection.evidence import Evidence
 from .selection.guidance import guide_for
 from .selection.sequences import with_affix_tokens
-from .support.devices import half_precision
+from .support.devices import half_precision, steady_attention
 from .support.errors import TTLLCapError
 from .support.pretrained import HUB_OPTIONS
 
@@ -41,6 +41,7 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
     base_model_prefix = "ttllcap"
     supports_gradient_checkpointing = True
     _supports_sdpa = True
+    is_newly_converted = False  # By `use_int8`, and not taken from the cache.
 
     def __init__(self, config: TTLLCapConfig, decoder: Any = None) -> None:
         """`decoder` is a loaded language model to build on; without it the weights are random."""
@@ -136,7 +137,7 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         return self.decoder.get_output_embeddings()
 
     @property
-    def _runs_unpadded(self) -> bool:
+    def runs_unpadded(self) -> bool:
         return self.decoder.config._attn_implementation == attention.IMPLEMENTATION
 
     def cross_terms(self, encoder_vectors: torch.Tensor | None) -> torch.Tensor | None:
@@ -181,7 +182,7 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         targets = nn.functional.pad(labels[:, 1:], (0, 1), value=IGNORED)
         present = torch.ones_like(input_ids, dtype=torch.bool) if attention_mask is None else attention_mask.bool()
         wanted = (targets != IGNORED) & present
-        if self._runs_unpadded:
+        if self.runs_unpadded:
             layout = attention.Layout(present, attention.causal_visibility(present, segment_ids))
             positions = present.cumsum(1) - 1 if position_ids is None else position_ids
             logits = attention.run_decoder(self.decoder, layout, input_ids, positions, cross_terms, wanted)
@@ -247,22 +248,21 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
             if ranker.limit:  # Only a whole caption shows where its phrases end.
                 config.max_new_tokens = max(ranker.limit, min(_WHOLE_CAPTION, room))
 
-        if self._runs_unpadded and not others and beam_search.supports(config):
-            decoder, cross_terms = self._inference_decoder(), self.cross_terms(encoder_vectors)
-            output = beam_search.beam_search(decoder, input_ids, attention_mask, cross_terms, config, guide)
-        else:
-            if guide is not None:
-                steps = [*(others.get("logits_processor") or ()), guide.as_logits_processor(input_ids.shape[1])]
-                others["logits_processor"] = LogitsProcessorList(steps)
-            output = self._stock_generate(input_ids, attention_mask, encoder_vectors, config, others)
+        with steady_attention(self.device):
+            if self.runs_unpadded and not others and beam_search.supports(config):
+                decoder, cross_terms = self._inference_decoder(), self.cross_terms(encoder_vectors)
+                output = beam_search.beam_search(decoder, input_ids, attention_mask, cross_terms, config, guide)
+            else:
+                if guide is not None:
+                    steps = [*(others.get("logits_processor") or ()), guide.as_logits_processor(input_ids.shape[1])]
+                    others["logits_processor"] = LogitsProcessorList(steps)
+                output = self._stock_generate(input_ids, attention_mask, encoder_vectors, config, others)
         output = output if ranker is None else ranker(output, returned)
         return with_affix_tokens(output, evidence) if evidence and evidence.settings.has_affixes else output
 
     def _stock_generate(
         self, input_ids: torch.Tensor, mask: torch.Tensor, vectors: torch.Tensor | None, config: Any, others: dict
     ) -> Any:
-        if self._int8_decoder:
-            raise TTLLCapError("int8 runs plain beam search only; drop the other generation settings.")
         arguments = {"input_ids": input_ids, "attention_mask": mask, "generation_config": config, **others}
         if self.cross_attention:
             output = super().generate(**arguments, encoder_vectors=vectors)
@@ -274,7 +274,7 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         return output
 
     def _inference_decoder(self) -> Any:
-        if self._int8_decoder:
+        if self._int8_decoder and self.device.type == "cpu":
             return self._int8_decoder[0]
         halve = self.config.half_precision_on_gpu and self.dtype == torch.float32
         dtype = half_precision(self.device) if halve else None
@@ -282,9 +282,10 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
 
     def use_int8(self) -> "TTLLCapModel":
         """Makes `generate` use an 8-bit copy of the weights as they are now. Saving still writes the originals."""
-        if self.device.type != "cpu" or not self._runs_unpadded:
+        if self.device.type != "cpu" or not self.runs_unpadded:
             raise TTLLCapError(f"int8 needs the CPU and a decoder of type {', '.join(attention.MODEL_TYPES)}.")
-        self._int8_decoder = [quantize(merged_copy(self.decoder, torch.float32))]
+        self._int8_decoder = [merged_copy(self.decoder, torch.float32)]
+        self.is_newly_converted = quantize(self._int8_decoder[0])
         return self
 
 

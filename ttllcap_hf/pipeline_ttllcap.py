@@ -20,10 +20,14 @@ from .modeling_ttllcap import TTLLCapModel
 from .processing_ttllcap import TTLLCapProcessor
 from .settings import SETTING_NAMES, Settings
 from .starter import loading as starter
+from .support.conversion import load_converted
 from .support.devices import choose_device
 from .support.errors import TTLLCapError, refuse_unknown
+from .support.int8 import int8_pays
 from .support.pretrained import HUB_OPTIONS, loading
 
+_FAST_BEAMS = 4
+_FAST_SETTINGS = {"shortlist": 256, "similarity_weight": 0.0}
 _GENERATION_NAMES = [name for name in vars(GenerationConfig()) if name[0] != "_" and name != "return_dict_in_generate"]
 
 
@@ -117,13 +121,15 @@ def load_captioner(
     datastore: Any = None,
     add_captions: Any = None,
     device: Any = None,
-    int8: bool = False,
+    int8: bool | None = None,
+    fast: bool = False,
     **options: Any,
 ) -> TTLLCapPipeline:
     """The pipeline of a checkpoint's folder or Hub id, or by default of the starter model.
 
     `encoder` and `datastore` replace the checkpoint's, and `datastore` may also be captions, as a file, a list or a
     Dataset, which are indexed once. `add_captions` are such captions too, but join the store, and lead where they fit.
+    `int8` computes in 8 bits on the CPU. `fast` gives up some quality for speed, and uses 8 bits where they pay.
     `options` are the Hub's, such as `revision`, and defaults for every call.
     """
     device = choose_device("cpu" if int8 and device is None else device)
@@ -132,24 +138,35 @@ def load_captioner(
     if datastore is not None and not is_store(datastore):
         captions, datastore = list(read_captions(as_sources(datastore))), None
     added = None if add_captions is None else list(read_captions(as_sources(add_captions)))
-    if model is None or (model == starter.STARTER and not Path(model).exists()):
+    is_starter = starter.is_named(model)
+    if is_starter:
         model, captioner = starter.CHECKPOINT, starter.starter_processor(encoder, datastore, **hub_options)
-        if datastore is None and captions is None:
-            captioner = captioner.with_store(starter.own_store(captioner.to(device).encoder()))
-        else:  # Everyday names would override the wording that the user chose.
-            captioner = replace(captioner, settings=captioner.settings.updated(naming=0.0))
     else:
         with loading("model", model):
             captioner = load_processor(model, encoder, False if captions else datastore, hub_options)
-    with loading("model", model):
-        weights = TTLLCapModel.from_pretrained(model, use_safetensors=True, **hub_options).to(device)
+    is_chosen = int8 is None and fast and int8_pays(device)
+    captioner.lazy_encoder.hasten_photos(bool(int8 or is_chosen) and device.type == "cpu", fewer_tokens=fast)
+    if is_starter and datastore is None and captions is None:
+        captioner = captioner.with_store(starter.own_store(captioner.to(device).encoder()))
+    elif is_starter:  # Everyday names would override the wording that the user chose.
+        captioner = replace(captioner, settings=captioner.settings.updated(naming=0.0))
+
+    def load_weights() -> TTLLCapModel:
+        with loading("model", model):
+            return TTLLCapModel.from_pretrained(model, use_safetensors=True, **hub_options).to(device)
+
+    def convert(loaded: TTLLCapModel) -> bool:
+        return bool(int8 or (is_chosen and loaded.runs_unpadded)) and loaded.use_int8().is_newly_converted
+
+    weights = load_converted(load_weights, convert)
+    if fast:
+        weights.generation_config.num_beams = min(weights.generation_config.num_beams or 1, _FAST_BEAMS)
+        captioner = replace(captioner, settings=captioner.settings.updated(**_FAST_SETTINGS))
     if captions:
         captioner = captioner.with_store(cached_datastore(captions, captioner.to(device).encoder()))
     if added:
         if captioner.store is None:
             raise TTLLCapError("This checkpoint has no datastore to add captions to; give them as the datastore.")
         captioner = captioner.with_store(with_added(captioner.store, added, captioner.to(device).encoder()))
-    if int8:
-        weights.use_int8()
     processor = TTLLCapProcessor.from_captioner(captioner)
     return TTLLCapPipeline(weights, processor=processor, task="image-to-text", device=device, **options)

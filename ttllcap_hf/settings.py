@@ -33,8 +33,8 @@ class Settings(SelectionSettings, RetrievalSettings):
         return bool(self.k or self.projection or self.consensus)
 
     def saved(self) -> dict[str, Any]:
-        """Without the shaping that is off, so that a release which knows no shaping opens the checkpoint too."""
-        return {name: value for name, value in vars(self).items() if value or name not in SHAPING_NAMES}
+        """Without the newer settings that are off, so that a release which lacks them opens the checkpoint too."""
+        return {name: value for name, value in vars(self).items() if value or name not in (*SHAPING_NAMES, "shortlist")}
 
     def updated(self, **changes: Any) -> "Settings":
         """A copy with the changes that are not None."""

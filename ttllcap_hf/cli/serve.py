@@ -31,9 +31,6 @@ def run(args: argparse.Namespace) -> None:
     # All that can be refused is, before the wait for torch and the model.
     changes, token = options.caption_options(args), _token(args)
     port = free_port(args.host, args.port)
-    # oneDNN keeps a kernel for each shape, by default a thousand, and a server's batches bring ever new ones.
-    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(name, "64")
     import_module("ttllcap_hf.web.server")
 
     from ..web.protocol import Service

@@ -10,21 +10,28 @@ import numpy as np
 import torch
 
 from ..encoders.base import unit
+from ..support.devices import free_bytes
 from ..support.errors import faiss_reason
 
 DeviceSearch = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
 _MOST_ON_GPU = 2048  # Results of one query, in FAISS.
 _EXTRA_CANDIDATES = 12
+_SMALL = 1e9  # Bytes. Up to here the vectors keep their 32 bits.
 _SHARE_OF_FREE_MEMORY = 0.5  # The decoder and its cache need the rest.
 
 
 class ExactSearch:
-    def __init__(self, index: Any, device: torch.device, rows_per_block: int = 1 << 18) -> None:
+    """Compares each query with every vector. In half precision, a few more than are wanted are ranked again."""
+
+    def __init__(
+        self, index: Any, device: torch.device, rows_per_block: int = 1 << 18, dtype: torch.dtype = torch.float32
+    ) -> None:
         """Blocks bound both the copy on the host and the matrix of similarities."""
-        self._blocks = {
-            start: torch.from_numpy(index.reconstruct_n(start, min(rows_per_block, index.ntotal - start))).to(device)
-            for start in range(0, index.ntotal, rows_per_block)
-        }
+        self._blocks = {}
+        for start in range(0, index.ntotal, rows_per_block):
+            block = torch.from_numpy(index.reconstruct_n(start, min(rows_per_block, index.ntotal - start))).to(device)
+            self._blocks[start] = torch.nn.functional.normalize(block).to(dtype)
+        self._total, self._is_rounded = index.ntotal, dtype != torch.float32
         # On a stream of its own, a search does not queue behind the training step.
         self._stream = torch.cuda.Stream(device) if device.type == "cuda" else nullcontext()
 
@@ -33,28 +40,43 @@ class ExactSearch:
             return self._search(queries, count)
 
     def _search(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        on_device = torch.from_numpy(queries).to(self._blocks[0].device)
-        found = {start: (on_device @ block.T).topk(min(count, len(block))) for start, block in self._blocks.items()}
-        similarities, best = torch.cat([top.values for top in found.values()], dim=1).topk(count)
-        rows = torch.cat([top.indices + start for start, top in found.items()], dim=1).gather(1, best)
-        return similarities.cpu().numpy(), rows.cpu().numpy()
+        exact = torch.from_numpy(queries).to(self._blocks[0].device)
+        wanted = min(count + _EXTRA_CANDIDATES * self._is_rounded, self._total)
+        values, rows = [], []
+        for start, block in self._blocks.items():
+            top = (exact.to(block.dtype) @ block.T).topk(min(wanted, len(block)))
+            values.append(_products(exact, block, top.indices) if self._is_rounded else top.values)
+            rows.append(top.indices + start)
+        similarities, best = torch.cat(values, dim=1).topk(count)
+        return similarities.cpu().numpy(), torch.cat(rows, dim=1).gather(1, best).cpu().numpy()
+
+
+def _products(queries: torch.Tensor, block: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+    """Of each query with its own `rows`, in 32 bits."""
+    pairs = zip(queries.split(64), rows.split(64), strict=True)
+    return torch.cat([(block[chosen].float() @ some[:, :, None])[:, :, 0] for some, chosen in pairs])
+
+
+def _stay_on_cpu(reason: str) -> None:
+    warnings.warn(f"The search stays on the CPU ({reason}).", stacklevel=3)
 
 
 def device_search(index: Any, device: torch.device) -> DeviceSearch | None:
-    """Through FAISS if it was built for a GPU, and otherwise exactly, with torch. None to stay on the CPU."""
+    """Exactly if the vectors fit, or else through a FAISS that was built for a GPU. None to stay on the CPU."""
     if device.type != "cuda":
         return None
-    room = _SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0] / index.ntotal  # Bytes for a vector.
-    if not hasattr(faiss, "StandardGpuResources"):
-        return ExactSearch(index, device) if 4 * index.d <= room else None
+    room, half = _SHARE_OF_FREE_MEMORY * free_bytes(device), 2 * index.d * index.ntotal
+    if half <= room:
+        return ExactSearch(index, device, dtype=torch.float32 if 2 * half <= min(room, _SMALL) else torch.float16)
     lists = faiss.try_extract_index_ivf(index)
-    if (4 * index.d if lists is None else lists.code_size) > room:
+    if lists is None or lists.code_size * index.ntotal > room or not hasattr(faiss, "StandardGpuResources"):
+        _stay_on_cpu(f"the store needs {half / 1e9:.1f} GB in half precision, and the GPU can spare {room / 1e9:.1f}")
         return None
     number = torch.cuda.current_device() if device.index is None else device.index
     try:
         on_gpu = faiss.index_cpu_to_gpu(faiss.StandardGpuResources(), number, index)
     except RuntimeError as error:  # Not every kind of index has a GPU version.
-        warnings.warn(f"The search stays on the CPU ({faiss_reason(error)}).", stacklevel=2)
+        _stay_on_cpu(faiss_reason(error))
         return None
     return lambda queries, count: (on_gpu if count <= _MOST_ON_GPU else index).search(queries, count)
 

@@ -1,6 +1,7 @@
 """rsLoRA on a stock decoder's queries, keys and values, and the copies for inference: merged, and in 8 bits."""
 
 import copy
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,8 +10,9 @@ from peft.tuners.lora import LoraLayer
 from torch import nn
 from transformers.pytorch_utils import Conv1D
 
+from ..support.conversion import use_int8
 from ..support.errors import TTLLCapError
-from ..support.int8 import use_int8
+from .heads import Float32Head, Int8Head, TiedEmbedding
 
 QKV_NAMES = ("c_attn", "q_proj", "k_proj", "v_proj", "qkv_proj", "query_key_value")
 
@@ -51,6 +53,8 @@ def merged_copy(decoder: nn.Module, dtype: torch.dtype | None = None) -> Any:
             plain: Any = merged.get_submodule(f"{name}.base_layer")
             plain.weight = nn.Parameter(weight.to(plain.weight.dtype), requires_grad=False)
             merged.set_submodule(name, plain)
+    if dtype in (torch.float16, torch.bfloat16):
+        merged.set_output_embeddings(Float32Head(decoder.get_output_embeddings()))
     return merged.eval()
 
 
@@ -96,10 +100,13 @@ def _fingerprint(decoder: Any, dtype: torch.dtype | None) -> tuple[list[Any], to
     return layout, torch.cat([part.to(device, torch.float32) for part in values])
 
 
-def quantize(decoder: Any) -> Any:
-    """Replaces the linear layers of a decoder that has no LoRA left in it."""
+def quantize(decoder: Any) -> bool:
+    """Replaces the linear layers of a decoder that has no LoRA left in it. The result is `use_int8`'s."""
     # The large channels are the same for any text, so random tokens serve in every language.
     ids = torch.randint(decoder.config.vocab_size, (4, 32), generator=torch.Generator().manual_seed(0))
-    # A first token is like no other.
-    use_int8(decoder, lambda: decoder(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False), 1)
-    return decoder
+    probe = partial(decoder, input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False)
+    head, table = decoder.get_output_embeddings(), decoder.get_input_embeddings()
+    is_new = use_int8(decoder, probe, first_token=1, kinds={head: Int8Head})  # A first token is like no other.
+    if isinstance(converted := decoder.get_output_embeddings(), Int8Head) and head.weight is table.weight:
+        decoder.set_input_embeddings(TiedEmbedding(converted))
+    return is_new

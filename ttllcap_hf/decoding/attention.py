@@ -12,7 +12,7 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface
 
-from ..support.onednn import fastest_products
+from ..support.conversion import products_for
 
 IMPLEMENTATION = "ttllcap"
 # In these, tokens meet nowhere but in plain causal attention. Any other decoder runs on padded batches.
@@ -50,6 +50,17 @@ class GridCache:
         theirs = held[:, first_image : first_image + count, :, :end]
         theirs[0, :, :, start:], theirs[1, :, :, start:] = keys, values
         return theirs
+
+    @property
+    def capacity(self) -> int:
+        return min(held.shape[3] for held in self.layers.values())
+
+    def gather(self, start: int, columns: torch.Tensor) -> None:
+        """Moves each image's `columns`, (images, count), to those from `start` on."""
+        images = torch.arange(self.images, device=columns.device)[:, None]
+        for held in self.layers.values():
+            by_column = held.permute(1, 3, 0, 2, 4)
+            by_column[:, start : start + columns.shape[1]] = by_column[images, columns]
 
     def keep(self, images: torch.Tensor) -> None:
         self.images = int(images.sum())
@@ -96,19 +107,23 @@ def run_decoder(
     position_ids: torch.Tensor,
     cross_terms: torch.Tensor | None,
     wanted: torch.Tensor,
+    has_head: bool = True,
 ) -> torch.Tensor:
-    """The logits, (cells, vocabulary), of the grid's `wanted` cells."""
-    with fastest_products(input_ids.device, decoder.training and decoder.is_activation_checkpointing):
-        return decoder(
-            input_ids=layout.flatten(input_ids),
-            position_ids=layout.flatten(position_ids),
-            # The decoder passes a 4-D mask on untouched, where it would otherwise build one of tokens x tokens.
-            attention_mask=torch.zeros(1, 1, 1, 1, device=input_ids.device),
-            logits_to_keep=layout.flatten(wanted)[0].nonzero()[:, 0],
-            use_cache=False,
-            layout=layout,
-            cross_terms=cross_terms,
-        ).logits[0]
+    """The logits, (cells, vocabulary), of the grid's `wanted` cells, or without the head what it would read."""
+    inputs = {
+        "input_ids": layout.flatten(input_ids),
+        "position_ids": layout.flatten(position_ids),
+        # The decoder passes a 4-D mask on untouched, where it would otherwise build one of tokens x tokens.
+        "attention_mask": torch.zeros(1, 1, 1, 1, device=input_ids.device),
+        "use_cache": False,
+        "layout": layout,
+        "cross_terms": cross_terms,
+    }
+    kept = layout.flatten(wanted)[0].nonzero()[:, 0]
+    with products_for(decoder, input_ids.device, decoder.training and decoder.is_activation_checkpointing):
+        if has_head:
+            return decoder(**inputs, logits_to_keep=kept).logits[0]
+        return decoder.base_model(**inputs).last_hidden_state[0, kept]
 
 
 def _attend(

@@ -1,10 +1,12 @@
-"""Beam search that finds the captions of transformers' own, but runs each prompt once and never reorders its cache."""
+"""Beam search that finds the captions of transformers' own, but runs each prompt once and shares its cache."""
 
+from functools import partial
 from typing import Any
 
 import torch
 
 from .attention import GridCache, Layout, causal_visibility, run_decoder
+from .short_head import ShortHead
 
 # Generation settings that the search honours or that cannot change its result.
 _HANDLED = {
@@ -12,7 +14,7 @@ _HANDLED = {
     "eos_token_id", "pad_token_id", "bos_token_id", "use_cache", "transformers_version", "_from_model_config",
 }  # fmt: skip
 _NEVER = -1e9
-_SPARE_STEPS = 16  # Most captions end within this, so the cache seldom has to grow.
+_SPARE_STEPS = 7  # The columns of dead beams are used again, so the cache seldom has to grow beyond this.
 _CPU_CELLS = 640  # Prompts run in shares of this size, whose activations stay in the processor's cache.
 
 
@@ -30,7 +32,10 @@ def beam_search(
     config: Any,
     guide: Any = None,
 ) -> torch.Tensor:
-    """The new tokens, (images x num_return_sequences, length), each image's best first."""
+    """The new tokens, (images x num_return_sequences, length), each image's best first.
+
+    If the guide has a shortlist, only those tokens are scored.
+    """
     count, device = len(input_ids), input_ids.device
     width, limit = config.num_beams or 1, config.max_new_tokens
     length_penalty = 1.0 if config.length_penalty is None else config.length_penalty
@@ -43,17 +48,22 @@ def beam_search(
     finished_lengths = torch.zeros((count, width), dtype=torch.long, device=device)
     images = torch.arange(count, device=device)  # Those still running.
     written, scores = finished[:, :1].clone(), torch.zeros(count, 1, device=device)
-    beams = _Beams(decoder, cross_terms, width)
-    logits = beams.start(input_ids, attention_mask)
+    shortlist = getattr(guide, "shortlist", None)
+    head = shortlist and ShortHead(decoder.get_output_embeddings(), torch.from_numpy(shortlist.tokens).to(device))
+    beams = _Beams(decoder, cross_terms, width, has_head=head is None)
+    outputs = beams.start(input_ids, attention_mask)
+    vocabulary = torch.arange(outputs.shape[2], device=device)
 
     for length in range(1, limit + 1):
-        log_probs = logits.float()
+        log_probs = outputs.float() if head is None else head(outputs, images)
         torch.log_softmax(log_probs, -1, out=log_probs)  # Fresh memory of this size costs more than the arithmetic.
         if guide is not None:
-            guide.add_bonus(log_probs, images, written[:, :, : length - 1])
+            guide.add_bonus(log_probs, images, written[:, :, : length - 1], *[shortlist] if shortlist else [])
+        columns = vocabulary.expand(len(images), -1) if head is None else head.tokens[images]
         if length <= (config.min_new_tokens or 0):
-            log_probs[:, :, end_ids] = -torch.inf
-        totals, parents, tokens = _best_continuations(log_probs, scores, contenders)
+            log_probs.masked_fill_(torch.isin(columns, end_ids)[:, None], -torch.inf)
+        totals, parents, picks = _best_continuations(log_probs, scores, contenders)
+        tokens = columns.gather(1, picks).clamp_min(0)
         written = written.take_along_dim(parents[:, :, None], dim=1)
         written[:, :, length - 1] = tokens
         ended = torch.isin(tokens, end_ids) | (length == limit)
@@ -75,7 +85,7 @@ def beam_search(
         images, scores, going_on = images[running], scores[running], going_on[running]
         written = written[running].take_along_dim(going_on[:, :, None], dim=1)
         beams.keep(running)
-        logits = beams.advance(parents[running].gather(1, going_on), tokens[running].gather(1, going_on))
+        outputs = beams.advance(parents[running].gather(1, going_on), tokens[running].gather(1, going_on))
 
     returned = config.num_return_sequences or 1
     return finished[:, :returned, : int(finished_lengths[:, :returned].max())].flatten(0, 1)
@@ -84,7 +94,7 @@ def beam_search(
 def _best_continuations(
     log_probs: torch.Tensor, scores: torch.Tensor, count: int
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """The total score, beam and token of each image's `count` best continuations."""
+    """The total score, beam and column of each image's `count` best continuations."""
     per_beam = min(count, log_probs.shape[2])
     top, tokens = log_probs.topk(per_beam)  # (images, beams, per_beam)
     totals = (top + scores[:, :, None]).flatten(1)
@@ -93,16 +103,19 @@ def _best_continuations(
 
 
 class _Beams:
-    """Every step appends one column per beam to its image's cache. A beam's mask shows it only its own ancestors."""
+    """Every step appends one column per beam to its image's cache. A beam's mask shows it only its own ancestors.
 
-    def __init__(self, decoder: Any, cross_terms: torch.Tensor | None, width: int) -> None:
-        self.decoder, self.cross_terms, self.width = decoder, cross_terms, width
+    Without the head, its methods give the states in place of the logits.
+    """
+
+    def __init__(self, decoder: Any, cross_terms: torch.Tensor | None, width: int, has_head: bool) -> None:
+        self.run, self.cross_terms, self.width = partial(run_decoder, decoder, has_head=has_head), cross_terms, width
 
     def start(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
         """The logits, (images, 1, vocabulary), that follow each prompt."""
         present = attention_mask.bool()
         counts = present.cumsum(1)
-        self.positions = counts[:, -1:]
+        self.positions, self.prompt_width = counts[:, -1:], present.shape[1]
         self.visible = present[:, None].repeat(1, self.width, 1)
         self.running = torch.ones(len(present), dtype=torch.bool, device=present.device)
         self.cache = GridCache(len(present), _SPARE_STEPS * self.width)
@@ -113,7 +126,7 @@ class _Beams:
             rows = slice(first, first + share)
             layout = Layout(present[rows], causal_visibility(present[rows]), self.cache, first)
             terms = None if self.cross_terms is None else self.cross_terms[:, rows]
-            logits.append(run_decoder(self.decoder, layout, input_ids[rows], counts[rows] - 1, terms, last[rows]))
+            logits.append(self.run(layout, input_ids[rows], counts[rows] - 1, terms, last[rows]))
         return torch.cat(logits)[:, None]
 
     def advance(self, parents: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
@@ -121,12 +134,22 @@ class _Beams:
         present = self.running[:, None].expand(-1, self.width)
         parents, tokens = (part.new_zeros(present.shape).masked_scatter(present, part) for part in (parents, tokens))
         inherited = self.visible.take_along_dim(parents[:, :, None], dim=1)
+        if inherited.shape[2] + self.width > self.cache.capacity:
+            inherited = self._without_dead_columns(inherited)
         own = torch.eye(self.width, dtype=torch.bool, device=tokens.device).expand(len(present), -1, -1)
         self.visible = torch.cat([inherited, own], dim=2)
         layout = Layout(present, self.visible, self.cache)
-        logits = run_decoder(self.decoder, layout, tokens, self.positions.expand_as(tokens), self.cross_terms, present)
+        logits = self.run(layout, tokens, self.positions.expand_as(tokens), self.cross_terms, present)
         self.positions = self.positions + 1
         return logits.unflatten(0, (-1, self.width))
+
+    def _without_dead_columns(self, visible: torch.Tensor) -> torch.Tensor:
+        """Most of what the beams wrote has no descendant left."""
+        start = self.prompt_width
+        is_alive = visible[:, :, start:].any(1) & self.running[:, None]
+        columns = start + (~is_alive).byte().argsort(dim=1, stable=True)[:, : int(is_alive.sum(1).max())]
+        self.cache.gather(start, columns)
+        return torch.cat([visible[:, :, :start], visible.take_along_dim(columns[:, None], dim=2)], dim=2)
 
     def keep(self, still_running: torch.Tensor) -> None:
         """Finished images leave the linear layers at once, and the cache when copying it pays."""

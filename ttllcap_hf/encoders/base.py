@@ -13,9 +13,9 @@ import torch
 from PIL import Image
 from tqdm.auto import tqdm
 
+from ..support.conversion import products_for, use_int8
+from ..support.devices import in_shares_that_fit, steady_attention
 from ..support.errors import TTLLCapError
-from ..support.int8 import use_int8
-from ..support.onednn import fastest_products
 
 Pixels = dict[str, torch.Tensor]
 # How texts are prepared for the tokenizer. Stores and checkpoints record it; before format 3, all were as written.
@@ -40,8 +40,11 @@ class Encoder(ABC):
     model: Any
     image_size: int
     text_preparation: str = AS_WRITTEN  # At first, as in the encoder's own training.
-    is_int8: bool = False
+    is_int8: bool = False  # Of its text tower.
+    may_choose_int8: bool = True  # For many texts.
     _cpu_text_batch = 64
+    _photo_tower: Any = None  # Each stands in for the model's own.
+    _text_tower: Any = None
 
     @abstractmethod
     def preprocess(self, image: Image.Image) -> Pixels:
@@ -76,8 +79,19 @@ class Encoder(ABC):
         _ = self.fingerprint, self.weights_digest  # They must be those of the plain weights.
         words = _PROBE_TEXT.split()
         texts = [" ".join(words[start:] + words[: start // 2]) for start in range(len(words))]
-        use_int8(self.model, lambda: self._text_features(texts))
+        self._convert_text_tower(lambda: self._text_features(texts))
         self.is_int8 = True
+
+    def _convert_text_tower(self, probe: Callable[[], object]) -> None:
+        use_int8(self.model, probe)
+
+    def hasten_photos(self, int8: bool, fewer_tokens: bool) -> bool:
+        """Acts only where that is known to keep the vectors. The result is `conversion.use_int8`'s."""
+        return False
+
+    def for_texts(self, count: int) -> "Encoder":
+        """The fastest encoder of so many texts whose vectors mix with this one's."""
+        return self
 
     @property
     def device(self) -> torch.device:
@@ -90,16 +104,19 @@ class Encoder(ABC):
 
     @torch.inference_mode()
     def encode_pixels(self, images: Sequence[Pixels]) -> np.ndarray:
+        with products_for(self._photo_tower or self.model, self.device), steady_attention(self.device):
+            return np.concatenate(in_shares_that_fit(len(images), lambda span: self._encode_pixels(images[span])))
+
+    def _encode_pixels(self, images: Sequence[Pixels]) -> np.ndarray:
         dtype = next(self.model.parameters()).dtype
         batch = {key: torch.cat([image[key] for image in images]).to(self.device) for key in images[0]}
         batch = {key: value.to(dtype) if value.is_floating_point() else value for key, value in batch.items()}
-        with fastest_products(self.device):
-            return self._image_features(batch).float().cpu().numpy()
+        return self._image_features(batch).float().cpu().numpy()
 
     def encode_texts(self, texts: Sequence[str], progress: str | None = None) -> np.ndarray:
-        """With a `progress` label, shows a bar and reports texts that had to be shortened."""
+        """A `progress` label marks a long job, which shows a bar, reports shortened texts and may use 8 bits."""
         with tqdm(total=len(texts), desc=progress, unit="text", disable=progress is None) as bar:
-            vectors, shortened = self.encode_counting(texts, bar.update)
+            vectors, shortened = self.for_texts(len(texts) if progress else 0).encode_counting(texts, bar.update)
         if progress:
             warn_of_shortened(shortened)
         return vectors
@@ -114,14 +131,18 @@ class Encoder(ABC):
         vectors, shortened = np.empty((len(texts), 0), np.float32), 0
         for start in range(0, len(texts), batch_size):
             rows = by_length[start : start + batch_size]
-            with fastest_products(self.device):
-                features, too_long = self._text_features([texts[row] for row in rows])
+            features, too_long = self._encode_texts([texts[row] for row in rows])
             if start == 0:
                 vectors = np.empty((len(texts), features.shape[1]), np.float32)
-            vectors[rows] = features.float().cpu().numpy()
+            vectors[rows] = features
             shortened += too_long
             advance(len(rows))
         return vectors, shortened
+
+    def _encode_texts(self, texts: list[str]) -> tuple[np.ndarray, int]:
+        with products_for(self._text_tower or self.model, self.device), steady_attention(self.device):
+            shares = in_shares_that_fit(len(texts), lambda span: self._text_features(texts[span]))
+        return torch.cat([share[0] for share in shares]).float().cpu().numpy(), sum(share[1] for share in shares)
 
     @cached_property
     def fingerprint(self) -> list[float]:

@@ -1,6 +1,7 @@
 """From a name to a ready encoder."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -8,10 +9,12 @@ from weakref import WeakValueDictionary
 import torch
 from huggingface_hub import snapshot_download
 
+from ..support.conversion import load_converted
 from ..support.errors import TTLLCapError
 from ..support.pretrained import loading, portable_name
 from .base import Encoder
-from .transformers_encoder import COMPACT, TransformersEncoder, assemble_compact
+from .siglip_encoder import SiglipEncoder
+from .transformers_encoder import COMPACT, TransformersEncoder, assemble_compact, load_model
 
 _OPEN_CLIP = "open_clip:"
 _IN_MEMORY = WeakValueDictionary[str, Encoder]()
@@ -36,8 +39,10 @@ def _load(name: str, device: torch.device, hub_options: dict[str, Any]) -> Encod
         if name.startswith(_OPEN_CLIP):
             return _load_open_clip(portable_name(name.removeprefix(_OPEN_CLIP)), hub_options).to(device)
         if name == COMPACT and not Path(name, "config.json").is_file():
-            return TransformersEncoder(name, assemble_compact(**hub_options)).to(device)
-        return TransformersEncoder(portable_name(name), **hub_options).to(device)
+            return TransformersEncoder(name, *assemble_compact(**hub_options)).to(device)
+        model = load_model(name := portable_name(name), hub_options)
+        kind = SiglipEncoder if model.config.model_type.startswith("siglip") else TransformersEncoder
+        return kind(name, model, **hub_options).to(device)
 
 
 def _load_open_clip(source: str, hub_options: dict[str, Any]) -> Encoder:
@@ -72,10 +77,12 @@ class LazyEncoder:
     hub_options: dict[str, Any] = field(default_factory=dict, repr=False)
     device: torch.device = torch.device("cpu")
     loaded: Encoder | None = None
+    haste: tuple[bool, bool] = (False, False)  # The arguments of `Encoder.hasten_photos`.
 
     def get(self) -> Encoder:
         if self.loaded is None:
-            encoder = load_encoder(self.name, self.device, **self.hub_options)
+            load = partial(load_encoder, self.name, self.device, **self.hub_options)
+            encoder = load_converted(load, lambda loaded: loaded.hasten_photos(*self.haste))
             if self.fingerprint and not encoder.matches(self.fingerprint):
                 raise TTLLCapError(
                     f"This checkpoint reads the vectors of the encoder that it was trained with, and {encoder.name} is "
@@ -83,6 +90,11 @@ class LazyEncoder:
                 )
             self.loaded, self.name = encoder, encoder.name
         return self.loaded.preparing(self.text_preparation)
+
+    def hasten_photos(self, int8: bool, fewer_tokens: bool) -> None:
+        self.haste = int8, fewer_tokens
+        if self.loaded is not None:
+            self.loaded.hasten_photos(*self.haste)
 
     def to(self, device: torch.device) -> None:
         self.device = device

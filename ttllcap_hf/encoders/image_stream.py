@@ -1,6 +1,5 @@
 """Encoding any number of images in constant memory, while threads decode the next ones."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,6 +14,7 @@ from tqdm.auto import tqdm
 from ..data.image_inputs import TakenImage
 from ..data.images import load_image
 from ..support.errors import TTLLCapError
+from ..support.machine import usable_cpus
 from .base import Encoder, Pixels
 
 ImageSource = str | Path | Image.Image | TakenImage | Pixels  # Text is always a path.
@@ -32,7 +32,7 @@ def stream_vectors(
     encoder: Encoder, images: Iterable[ImageSource], on_error: Callable[[TTLLCapError], None] | None = None
 ) -> Iterator[np.ndarray | None]:
     """One raw vector per image, in order. With `on_error`, an unreadable image is reported to it and gives None."""
-    batch_size = 8 if encoder.device.type == "cpu" else 128  # On a CPU, small batches stay in its cache.
+    batch_size = 4 if encoder.device.type == "cpu" else 128  # On a CPU, small batches stay in its cache.
     remaining = iter(images)
 
     def submit(image: ImageSource) -> Future[Pixels]:
@@ -47,7 +47,7 @@ def stream_vectors(
             on_error(error)
             return None
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
+    with ThreadPoolExecutor(min(usable_cpus(), 16)) as pool:
         pending = deque(map(submit, islice(remaining, batch_size)))
         while pending:
             batch = [collect(pending.popleft()) for _ in range(len(pending))]

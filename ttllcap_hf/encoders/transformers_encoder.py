@@ -12,7 +12,7 @@ from transformers import AutoImageProcessor, AutoModel, AutoProcessor, AutoToken
 
 from ..support.errors import TTLLCapError
 from ..support.pretrained import loading
-from .base import LOWER_CASE, Encoder, Pixels
+from .base import Encoder, Pixels
 
 COMPACT = "compact"
 VISION, TEXT = "facebook/dinov2-small", "sentence-transformers/all-MiniLM-L6-v2"
@@ -23,7 +23,8 @@ def _is_worth_showing(record: logging.LogRecord) -> bool:
     return "_token_id must be" not in record.getMessage()
 
 
-def _load_model(name: str, options: dict[str, Any]) -> Any:
+def load_model(name: str, hub_options: dict[str, Any]) -> Any:
+    options = hub_options | {"trust_remote_code": False}
     # A stranger's checkpoint can name any repository, so only a folder on this computer may hold a pickle.
     safetensors_only = None if Path(name).is_dir() else True
     logger = logging.getLogger("transformers.configuration_utils")
@@ -44,36 +45,22 @@ def _load_model(name: str, options: dict[str, Any]) -> Any:
 class TransformersEncoder(Encoder):
     """The weights are memory-mapped. The text tower and its tokenizer are read only once there is text to encode."""
 
-    def __init__(self, name: str, parts: tuple[Any, Any] | None = None, **hub_options: Any) -> None:
-        """`parts` are a model and its processor, in place of those saved under `name`."""
+    _padding = "longest"
+
+    def __init__(self, name: str, model: Any, processor: Any = None, **hub_options: Any) -> None:
+        """`processor` stands in place of the one saved under `name`."""
         self.name, self._options = name, hub_options | {"trust_remote_code": False}
-        if parts:
-            model, self._processor = parts
-            self._image_processor = self._processor.image_processor
+        if processor:
+            self._processor, self._image_processor = processor, processor.image_processor
         else:
-            model = _load_model(name, self._options)
             self._image_processor = AutoImageProcessor.from_pretrained(name, **self._options)
         self.model, config = model.eval().requires_grad_(False), model.config
         self.image_size = getattr(config.vision_config, "image_size", 512)
-        # SigLIP pools its last position, so it must be padded as it was in training. It also met no capitals there,
-        # and SigLIP 2's tokenizer leaves them in.
-        self._is_siglip = config.model_type.startswith("siglip")
-        if self._is_siglip:
-            self.text_preparation, self._cpu_text_batch = LOWER_CASE, 8  # Its long rows then stay in the cache.
 
     @cached_property
     def _processor(self) -> Any:
         with loading("encoder", self.name):
             return AutoProcessor.from_pretrained(self.name, **self._options)
-
-    def to(self, device: torch.device) -> Encoder:
-        if not self._is_siglip:
-            return super().to(device)
-        text_tower, self.model.text_model = self.model.text_model, None  # It follows when it is needed.
-        try:
-            return super().to(device)
-        finally:
-            self.model.text_model = text_tower
 
     def save(self, directory: Path) -> None:
         self.model.save_pretrained(directory)
@@ -89,13 +76,11 @@ class TransformersEncoder(Encoder):
         tokenizer = self._processor.tokenizer
         window = min(tokenizer.model_max_length, self.model.config.text_config.max_position_embeddings)
         lengths = map(len, tokenizer(texts, truncation=True, max_length=window + 1)["input_ids"])
-        padding = "max_length" if self._is_siglip else "longest"
-        tokens = tokenizer(texts, padding=padding, truncation=True, max_length=window, return_tensors="pt")
-        if self._is_siglip:
-            with torch.inference_mode(False):
-                self.model.text_model.to(self.model.logit_scale)
-        features = self.model.get_text_features(**tokens.to(self.device)).pooler_output
-        return features, sum(length > window for length in lengths)
+        tokens = tokenizer(texts, padding=self._padding, truncation=True, max_length=window, return_tensors="pt")
+        return self._token_features(tokens.to(self.device)), sum(length > window for length in lengths)
+
+    def _token_features(self, tokens: Any) -> torch.Tensor:
+        return self.model.get_text_features(**tokens).pooler_output
 
 
 def assemble_compact(**hub_options: Any) -> tuple[Any, Any]:

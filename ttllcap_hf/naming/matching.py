@@ -11,6 +11,7 @@ import numpy as np
 
 from ..data.captions import CaptionRow
 from ..datastore.derived import cached_datastore
+from ..datastore.store import Datastore
 from ..encoders.base import Encoder
 from .things import Lexicon, Thing, read_things, renamed
 
@@ -110,6 +111,14 @@ def descriptions(things: list[Thing]) -> list[CaptionRow]:
     return [CaptionRow(f"a photo of {thing.phrase}.", None) for thing in things]
 
 
+def _vectors(store: Datastore) -> np.ndarray:
+    """A part at a time, since reading and normalising make several copies."""
+    vectors = np.empty((len(store), store.index.d), np.float32)
+    for rows in np.array_split(np.arange(len(store)), len(store) // 1000 + 1):
+        vectors[rows] = store.vectors(rows)
+    return vectors
+
+
 def matcher_for(encoder: Encoder) -> Matcher:
     """The starter's encoder has its vectors in the package. Another's are computed once, and cached."""
     key = encoder.weights_digest, encoder.text_preparation, THINGS_FILE
@@ -117,5 +126,5 @@ def matcher_for(encoder: Encoder) -> Matcher:
         things = read_things(THINGS_FILE)
         store = cached_datastore(descriptions(things), encoder, VECTORS, "names of things", keep_duplicates=True)
         _matchers.clear()
-        _matchers[key] = Matcher(things, store.vectors(np.arange(len(store))))
+        _matchers[key] = Matcher(things, _vectors(store))
     return _matchers[key]

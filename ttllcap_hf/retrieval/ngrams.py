@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 ORDERS = 4
+_AT_ONCE = 1000  # Texts. Counting takes about five kilobytes for each.
 HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -46,7 +47,8 @@ class NgramWeights:
     """Inverse document frequencies in a corpus."""
 
     def __init__(self, corpus: list[list[int]]) -> None:
-        keys, frequencies = np.unique(count_grams(corpus).key, return_counts=True)
+        shares = (corpus[start : start + _AT_ONCE] for start in range(0, len(corpus) or 1, _AT_ONCE))
+        keys, frequencies = np.unique(np.concatenate([count_grams(share).key for share in shares]), return_counts=True)
         # The last entry is for the n-grams that the corpus lacks.
         self._keys = np.append(keys, np.iinfo(np.uint64).max)
         self._rarity = np.log((len(corpus) + 1) / np.append(frequencies, 1))

@@ -2,7 +2,8 @@
 
 import zlib
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -10,18 +11,33 @@ from typing import Any
 
 import numpy as np
 
+from ..support.processes import batched
 from .ngrams import NgramWeights, plain_words
 from .prompts import tokenize_text
 
 _RARELY_LAST, _FEW_USES = 0.02, 5
 _COMMON = 0.1  # Uses per caption.
 _SMALL_STORE = 2000
+_MOST_REMEMBERED = 25_000
+_AT_ONCE = 1000  # A tokenizer holds kilobytes for each text of a call.
 _FORMS, _REPEATABLE = 4, ("the", "and")
 _ENGLISH = Path(__file__).parents[1] / "starter" / "captions"
 
 
 def _uses_and_endings(captions: list[list[int]]) -> tuple[Counter[int], Counter[int]]:
     return Counter(chain.from_iterable(captions)), Counter(tokens[-1] for tokens in captions if tokens)
+
+
+def _remembered(
+    known: dict[str, list[int]], texts: list[str], split: Callable[[list[str]], list[list[int]]]
+) -> list[list[int]]:
+    """The same captions are near many images. The first to come are kept, which are mostly the store's sample."""
+    new = {}
+    for share in batched([text for text in texts if text not in known], _AT_ONCE):
+        new.update(zip(share, split(share), strict=True))
+    if len(known) < _MOST_REMEMBERED:
+        known.update(new)
+    return [new[text] if text in new else known[text] for text in texts]
 
 
 @dataclass(frozen=True)
@@ -32,15 +48,23 @@ class Wording:
     separator: str
     sample: list[str]
     unit: str = "tokens"  # What `as_words` counts.
+    _written: dict[str, list[int]] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _words: dict[str, list[int]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def as_written(self, texts: list[str]) -> list[list[int]]:
         """As the decoder would write them after its prompt."""
-        return tokenize_text(self.tokenizer, [self.separator + text for text in texts]) if texts else []
+        return _remembered(self._written, texts, self._write)
 
     def as_words(self, texts: list[str]) -> list[list[int]]:
         """Without case and punctuation."""
+        return _remembered(self._words, texts, self._split)
+
+    def _write(self, texts: list[str]) -> list[list[int]]:
+        return tokenize_text(self.tokenizer, [self.separator + text for text in texts])
+
+    def _split(self, texts: list[str]) -> list[list[int]]:
         plain = list(map(plain_words, texts))
-        if self._counts_words or not plain:
+        if self._counts_words:
             return [[zlib.crc32(word.encode(errors="replace")) for word in text.split()] for text in plain]
         return tokenize_text(self.tokenizer, plain)
 
@@ -71,6 +95,11 @@ class Wording:
         """The token that ends most captions, if it is a sign and no word."""
         ((token, _),) = Counter(tokens[-1] for tokens in self._written_sample).most_common(1)
         return token if self.tokenizer.decode([token]).strip() in (".", "。", "।") else None
+
+    @cached_property
+    def commonest(self) -> list[int]:
+        """All tokens that are written, the commonest first."""
+        return [token for token, _ in Counter(chain.from_iterable(self._written_sample)).most_common()]
 
     @cached_property
     def _written_sample(self) -> list[list[int]]:
@@ -110,4 +139,4 @@ class Wording:
 
     @cached_property
     def _sample_words(self) -> list[list[int]]:
-        return self.as_words(self.sample) if self.sample else []
+        return self.as_words(self.sample)

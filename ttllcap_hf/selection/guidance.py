@@ -7,7 +7,9 @@ from ..retrieval.neighbours import rank_weights
 from ..retrieval.ngrams import HASH_FACTOR, ORDERS, NgramWeights, count_grams, extend_keys
 from .evidence import Evidence
 from .rules import Rules
+from .shortlist import Shortlist, add_gains
 
+_BUCKETS = 1024
 _GOING_ON = 100.0  # What a second sentence costs.
 
 
@@ -30,13 +32,14 @@ class Guide:
         word_forms: np.ndarray | None = None,
         repeat_penalty: float = 0.0,
         stop_and_end: tuple[int, int] | None = None,
+        shortlist: Shortlist | None = None,
     ) -> None:
         """`neighbours` holds the tokens of each image's nearest captions, most similar first.
 
         `stop_and_end` are the tokens of a full stop and of the end. The one then leads to the other, for an image
         whose captions are all single sentences.
         """
-        self._stop_and_end = stop_and_end
+        self._stop_and_end, self.shortlist = stop_and_end, shortlist
         stop = stop_and_end and stop_and_end[0]
         self._is_one_sentence = np.array([not any(stop in text[:-1] for text in texts) for texts in neighbours])
         self._word_forms, self._repeat_penalty = word_forms, repeat_penalty
@@ -53,9 +56,11 @@ class Guide:
         ranked = np.argsort(stems, kind="stable")
         self._stems, self._keys, self._tokens, self._gains = stems[ranked], keys[ranked], tokens[ranked], gains[ranked]
 
-    def add_bonus(self, log_probs: torch.Tensor, images: torch.Tensor, written: torch.Tensor) -> None:
-        """Adds to `log_probs`, (images, beams, vocabulary), given each beam's tokens so far."""
-        width = written.shape[1]
+    def add_bonus(
+        self, log_probs: torch.Tensor, images: torch.Tensor, written: torch.Tensor, shortlist: Shortlist | None = None
+    ) -> None:
+        """Adds to `log_probs`, (images, beams, vocabulary or `shortlist`), given each beam's tokens so far."""
+        width, running = written.shape[1], images.cpu().numpy()
         tokens = written.flatten(0, 1).cpu().numpy()
         beams = np.arange(len(tokens))
         keys = np.zeros((len(tokens), tokens.shape[1] + 1), np.uint64)  # Of each beam's n-grams, from n = 0.
@@ -65,25 +70,28 @@ class Guide:
             keys = extend_keys(keys[:, :-1], tokens[:, order:])
             earned.append(_scoped(keys, beams[:, None]).ravel())
 
-        stems = _scoped(np.stack(endings), images.cpu().numpy()[beams // width]).ravel()
+        stems = _scoped(np.stack(endings), running[beams // width]).ravel()
         starts = np.searchsorted(self._stems, stems)
         sizes = np.searchsorted(self._stems, stems, side="right") - starts
         entry = np.arange(sizes.sum()) + np.repeat(starts - sizes.cumsum() + sizes, sizes)
         beam = np.repeat(np.tile(beams, len(endings)), sizes)
-        fresh = ~np.isin(_scoped(self._keys[entry], beam), np.concatenate(earned))
+        # Only an n-gram whose last token has been written can have earned, and a small table rules out most.
+        is_written = np.zeros((len(beams), _BUCKETS), bool)
+        is_written[beams[:, None], tokens % _BUCKETS] = True
+        fresh = ~is_written[beam, self._tokens[entry] % _BUCKETS]
+        fresh[~fresh] = ~np.isin(_scoped(self._keys[entry[~fresh]], beam[~fresh]), np.concatenate(earned), kind="sort")
         entry, beam = entry[fresh], beam[fresh]
         changed, gains = self._tokens[entry], self._gains[entry]
         if self._word_forms is not None:  # A word's new neighbours would earn again: "a bed and a bed".
             forms = self._word_forms.take(tokens, axis=0, mode="clip")
             beam, changed = np.append(beam, np.nonzero(forms >= 0)[0]), np.append(changed, forms[forms >= 0])
             gains = np.append(gains, np.full(len(beam) - len(gains), -self._repeat_penalty))
-        places = torch.from_numpy(np.stack([beam // width, beam % width, changed])).to(log_probs.device)
-        log_probs.index_put_(tuple(places), torch.from_numpy(gains).to(log_probs), accumulate=True)
+        add_gains(log_probs, running, beam, changed, gains, shortlist)
         if self._stop_and_end and tokens.shape[1]:
             stop, end = self._stop_and_end
-            is_done = (tokens[:, -1] == stop) & self._is_one_sentence[images.cpu().numpy()[beams // width]]
-            done = torch.from_numpy(is_done).to(log_probs.device).view(log_probs.shape[:2])
-            log_probs[done] -= _GOING_ON * (torch.arange(log_probs.shape[2], device=log_probs.device) != end)
+            done = np.flatnonzero((tokens[:, -1] == stop) & self._is_one_sentence[running[beams // width]])
+            log_probs.flatten(0, 1)[torch.from_numpy(done)] -= _GOING_ON
+            add_gains(log_probs, running, done, np.full(len(done), end), np.full(len(done), _GOING_ON), shortlist)
 
     def as_logits_processor(self, prompt_length: int) -> "_Processor":
         return _Processor(self, prompt_length)
@@ -94,11 +102,14 @@ class RuledGuide:
 
     def __init__(self, rules: Rules, guide: Guide | None, images: int) -> None:
         self._rules, self._guide, self.images = rules, guide, images
+        self.shortlist = guide and guide.shortlist
 
-    def add_bonus(self, log_probs: torch.Tensor, images: torch.Tensor, written: torch.Tensor) -> None:
+    def add_bonus(
+        self, log_probs: torch.Tensor, images: torch.Tensor, written: torch.Tensor, shortlist: Shortlist | None = None
+    ) -> None:
         if self._guide is not None:
-            self._guide.add_bonus(log_probs, images, written)
-        self._rules.add_bonus(log_probs, images, written)
+            self._guide.add_bonus(log_probs, images, written, shortlist)
+        self._rules.add_bonus(log_probs, images, written, shortlist)
 
     def as_logits_processor(self, prompt_length: int) -> "_Processor":
         return _Processor(self, prompt_length)
@@ -118,7 +129,15 @@ def _consensus_guide(evidence: Evidence) -> Guide:
     )
     stop = wording.full_stop if settings.finished_weight else None
     ending = None if stop is None else (stop, wording.tokenizer.eos_token_id)
-    return Guide(voters, wording.written_weights, settings.guidance, forms, settings.repeat_penalty, ending)
+    shortlist = _shortlist(evidence, voters) if settings.shortlist else None
+    return Guide(voters, wording.written_weights, settings.guidance, forms, settings.repeat_penalty, ending, shortlist)
+
+
+def _shortlist(evidence: Evidence, voters: list[list[list[int]]]) -> Shortlist:
+    wording = evidence.wording
+    names = [wording.as_written([subject.phrase, subject.plural] if subject else []) for subject in evidence.subjects]
+    shared = [wording.tokenizer.eos_token_id, *wording.commonest[: evidence.settings.shortlist]]
+    return Shortlist([texts + own for texts, own in zip(voters, names, strict=True)], shared)
 
 
 class _Processor:

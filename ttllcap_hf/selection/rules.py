@@ -7,6 +7,7 @@ from ..naming.ban import ban_of
 from .avoidance import Avoidance, paths_of
 from .evidence import Evidence
 from .pieces import pieces_of
+from .shortlist import Shortlist, add_gains
 from .word_limits import count_words
 
 _FORBIDDEN = 1000.0  # More than guidance gives. It is finite, so that sampling always has a token left.
@@ -19,8 +20,10 @@ class Rules:
         paths = paths_of(ban_of(settings.banned), self._tokenizer) if settings.banned else None
         self._avoidances = [Avoidance(paths, texts) for texts in evidence.near_texts] if paths else []
 
-    def add_bonus(self, log_probs: torch.Tensor, images: torch.Tensor, written: torch.Tensor) -> None:
-        """Takes from `log_probs`, (images, beams, vocabulary), given each beam's tokens so far."""
+    def add_bonus(
+        self, log_probs: torch.Tensor, images: torch.Tensor, written: torch.Tensor, shortlist: Shortlist | None
+    ) -> None:
+        """Takes from `log_probs`, (images, beams, columns), given each beam's tokens so far."""
         width, rows = written.shape[1], written.flatten(0, 1).tolist()
         texts = self._tokenizer.batch_decode(rows, skip_special_tokens=True) if written.shape[2] else [""] * len(rows)
         beams, tokens = [], []
@@ -31,5 +34,5 @@ class Rules:
             tokens += found
         if tokens:
             owners = np.repeat(beams, list(map(len, tokens)))
-            places = torch.from_numpy(np.stack([owners // width, owners % width, np.concatenate(tokens)]))
-            log_probs[tuple(places.to(log_probs.device))] -= _FORBIDDEN
+            losses = np.full(len(owners), -_FORBIDDEN)
+            add_gains(log_probs, images.cpu().numpy(), owners, np.concatenate(tokens), losses, shortlist)

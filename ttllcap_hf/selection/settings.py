@@ -26,6 +26,9 @@ class SelectionSettings:
     consensus_share: float = setting(
         1.0, "The consensus takes at most this share of the store, and one caption or more."
     )
+    shortlist: int = setting(
+        0, "With guidance: write only those captions' tokens and so many of the store's commonest; 0 for any token."
+    )
     prefix: str = setting("", "Text to put before each caption, such as a LoRA's trigger word.")
     suffix: str = setting("", "Text to put after each caption.")
     max_words: int = setting(0, "The most words in a caption, which still ends whole; 0 for any number.")

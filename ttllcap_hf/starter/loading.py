@@ -25,6 +25,10 @@ CAPTION_FILES = sorted(Path(__file__).with_name("captions").glob("*.txt"))
 _DOWNLOADS = {"google/siglip2-base-patch16-224": 1.5, "distilbert/distilgpt2": 0.35}  # In gigabytes.
 
 
+def is_named(model: str | Path | None) -> bool:
+    return model is None or (model == STARTER and not Path(model).exists())
+
+
 def starter_processor(
     encoder: str | Path | None, datastore: str | Path | Datastore | None, **hub_options: Any
 ) -> Captioner:

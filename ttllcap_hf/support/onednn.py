@@ -1,5 +1,6 @@
 """Frozen linear layers through oneDNN, on the processors where torch's default, MKL, runs at half its speed."""
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
@@ -10,6 +11,10 @@ from torch.nn.functional import linear
 from torch.overrides import TorchFunctionMode
 
 Kernel = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+
+# oneDNN keeps a kernel for each shape, by default a thousand, and our batches bring ever new ones.
+for _name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_name, "64")
 
 
 @cache
@@ -50,7 +55,7 @@ class _FrozenProduct(torch.autograd.Function):
 
 def _suits(states: torch.Tensor, matrix: torch.Tensor, bias: torch.Tensor | None) -> bool:
     trains = matrix.requires_grad or (bias is not None and bias.requires_grad)
-    return not trains and states.numel() > 0 and states.dtype == matrix.dtype == torch.float32
+    return not trains and states.ndim > 1 and states.numel() > 0 and states.dtype == matrix.dtype == torch.float32
 
 
 class OneDnnProducts(TorchFunctionMode):

@@ -1,0 +1,99 @@
+"""SigLIP's towers with less arithmetic. They share the stock model's weights until they are put into 8 bits."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image, ImageDraw
+from torch import nn
+from torch.nn.functional import gelu, linear, scaled_dot_product_attention
+
+from .merging import merged
+
+# Two blocks in the middle each take away a share of their tokens. Any earlier, and the captions suffer.
+_FIRST_MERGE, _MERGED = 0.42, (0.4, 0.3)
+
+
+def suits(config: Any) -> bool:
+    towers = (config.vision_config, config.text_config) if config.model_type == "siglip" else ()
+    return {tower.hidden_act for tower in towers} == {"gelu_pytorch_tanh"}
+
+
+class _Block(nn.Module):
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        attention, self.heads = layer.self_attn, layer.self_attn.num_heads
+        self.norm1, self.query, self.key = layer.layer_norm1, attention.q_proj, attention.k_proj
+        self.value, self.output = attention.v_proj, attention.out_proj
+        self.norm2, self.up, self.down = layer.layer_norm2, layer.mlp.fc1, layer.mlp.fc2
+
+    def attend(
+        self, states: torch.Tensor, mask: torch.Tensor | None, wanted: slice = slice(None)
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """The new states of the `wanted` tokens, and the keys, (rows, heads, tokens, head size)."""
+        normed = self.norm1(states)
+        parts = (self.query(normed[:, wanted]), self.key(normed), self.value(normed))
+        query, key, value = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts)
+        attended = scaled_dot_product_attention(query, key, value, mask)
+        return self.output(attended.transpose(1, 2).flatten(2)).add_(states[:, wanted]), key
+
+    def feed_forward(self, states: torch.Tensor) -> torch.Tensor:
+        # The exact GELU is within 0.0005 of SigLIP's approximation, and takes a third of its time.
+        return self.down(gelu(self.up(self.norm2(states)))).add_(states)
+
+
+class TextTower(nn.Module):
+    def __init__(self, stock: Any) -> None:
+        super().__init__()
+        self.embeddings, self.norm, self.head = stock.embeddings, stock.final_layer_norm, stock.head
+        self.blocks = nn.ModuleList(map(_Block, stock.encoder.layers))
+
+    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor | None) -> torch.Tensor:
+        mask = None if attention_mask is None else attention_mask.bool()[:, None, None]
+        states = self.embeddings(input_ids=input_ids)
+        *blocks, last = self.blocks
+        for block in blocks:
+            states = block.feed_forward(block.attend(states, mask)[0])
+        states = last.feed_forward(last.attend(states, mask, slice(-1, None))[0])  # Only the last position is pooled.
+        return self.head(self.norm(states[:, 0]))
+
+
+class PhotoTower(nn.Module):
+    def __init__(self, stock: Any) -> None:
+        super().__init__()
+        self.embeddings, self.norm, self.head = stock.embeddings, stock.post_layernorm, stock.head
+        self.blocks = nn.ModuleList(map(_Block, stock.encoder.layers))
+
+    def forward(self, pixel_values: torch.Tensor, merges: bool = False) -> torch.Tensor:
+        shares = dict(enumerate(_MERGED, int(_FIRST_MERGE * len(self.blocks)))) if merges else {}
+        states = self.embeddings(pixel_values).contiguous()
+        sizes, mask = states.new_ones(*states.shape[:2], 1), None
+        for depth, block in enumerate(self.blocks):
+            states, keys = block.attend(states, mask)
+            if count := int(shares.get(depth, 0) * states.shape[1]):
+                states, sizes = merged(states, sizes, keys.mean(1), count)
+                mask = sizes.log().mT[:, None].contiguous()  # A token draws the attention of all that it stands for.
+            states = block.feed_forward(states)
+        pooled = self._pool(self.norm(states), sizes)
+        return pooled + self.head.mlp(self.head.layernorm(pooled))
+
+    def _pool(self, states: torch.Tensor, sizes: torch.Tensor) -> torch.Tensor:
+        """Attention with one fixed query, which can meet the keys' weights before any token does."""
+        attention = self.head.attention
+        weights, biases = attention.in_proj_weight.chunk(3), attention.in_proj_bias.chunk(3)
+        query = linear(self.head.probe.flatten(), weights[0], biases[0]).view(attention.num_heads, 1, -1)
+        keys, values = (weight.unflatten(0, (attention.num_heads, -1)) for weight in weights[1:])
+        scores = (query @ keys)[:, 0] @ states.mT / query.shape[2] ** 0.5  # (images, heads, tokens)
+        shares = (scores + sizes.log().mT).softmax(2)
+        return attention.out_proj(torch.einsum("ihd,hed->ihe", shares @ states, values).flatten(1) + biases[2])
+
+
+def drawn_picture() -> Image.Image:
+    """Overlapping shapes of all sizes, which have a photo's statistics. So no photo calibrates the 8 bits."""
+    random, picture = np.random.default_rng(0), Image.new("RGB", (448, 448))
+    canvas, tint = ImageDraw.Draw(picture), random.uniform(60, 200, 3)
+    for size in 4 / np.sqrt(np.sort(random.uniform(0.0002, 1, 3000))):
+        (x, y), shape = random.uniform(0, 448, 2), canvas.ellipse if random.random() < 0.5 else canvas.rectangle
+        colour = np.clip(tint + random.normal(0, 60) + random.normal(0, 25, 3), 0, 255).astype(int)
+        shape([x - size, y - size * random.uniform(0.3, 2), x + size, y + size], fill=tuple(colour))
+    return picture
