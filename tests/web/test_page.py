@@ -1,11 +1,13 @@
 """The demo in Chromium."""
 
+import re
 import shutil
 
 import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+from ttllcap_hf.web.demo.page import MAX_UPLOAD_MEGABYTES
 from ttllcap_hf.web.demo.server import serve
 from ttllcap_hf.web.demo.stores import MAX_CAPTIONS
 
@@ -14,6 +16,8 @@ MARKUP = [
     "**blue** [a](b) $$x$$ &amp;",
     "${1+1} {{value}} `c` <|endoftext|>",
 ]
+DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 720}
+QUESTIONS = re.compile("/component_server")
 expect.set_options(timeout=20_000)
 
 
@@ -34,16 +38,22 @@ def browser():
 @pytest.fixture
 def visit(browser, url):
     """Opens the page as a new visitor. Requests for any other address are blocked, and fail the test."""
-    context, outside = browser.new_context(permissions=["clipboard-write"]), []
+    context, outside = (
+        browser.new_context(permissions=["clipboard-read", "clipboard-write"], reduced_motion="reduce"),
+        [],
+    )
 
     def block(route):
         outside.append(route.request.url)
         route.abort()
 
-    def open_page(photo):
+    def open_page(photo=None, size=DESKTOP):
         page = context.new_page()
+        page.set_viewport_size(size)
         page.goto(url)
-        drop(page, photo)
+        expect(page.get_by_label("Your own captions")).to_be_visible()
+        if photo:
+            choose(page, photo)
         return page
 
     assert url.startswith("http://127.0.0.1:")
@@ -64,8 +74,35 @@ def shows(captioner):
     return check
 
 
-def drop(page, photo):
+def choose(page, photo):
     page.locator("#upload input[type=file]").set_input_files(photo)
+
+
+def hand_over(page, photo, event):
+    """As a "drop" or a "paste" of the file does."""
+    script = """([bytes, name, type]) => {
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+        const kind = type === "drop" ? DragEvent : ClipboardEvent;
+        document.body.dispatchEvent(new kind(type, { dataTransfer, clipboardData: dataTransfer, bubbles: true }));
+    }"""
+    page.evaluate(script, [list(photo.read_bytes()), photo.name, event])
+
+
+def tab_to(page, target):
+    """Every stop on the way must show that it has the focus, and lie under nothing."""
+    is_marked = """() => {
+        const stop = document.activeElement.closest("#upload") ?? document.activeElement;
+        const { x, y, width, height } = stop.getBoundingClientRect();
+        const isOnTop = stop.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+        return isOnTop && getComputedStyle(stop).outlineStyle === "solid";
+    }"""
+    for _ in range(8):
+        page.keyboard.press("Tab")
+        page.wait_for_function(is_marked)
+        if target.evaluate("element => element === document.activeElement"):
+            return
+    pytest.fail(f"Tab does not lead to {target}.")
 
 
 def test_it_shows_what_the_pipeline_gives_as_the_settings_change(visit, shows, captioner, photo_paths):
@@ -79,14 +116,14 @@ def test_it_shows_what_the_pipeline_gives_as_the_settings_change(visit, shows, c
     assert len(set(texts)) == len(texts) > 1
 
     page.get_by_label("number input for K").fill("2.5")
-    expect(page.locator("#answer .fault")).to_contain_text("must be a whole number")
+    expect(page.locator("#answer .fault")).to_have_text("K must be a whole number from 1 to 12.")
     page.get_by_label("number input for K").fill("")
     shows(page, photo)
     page.get_by_label("number input for K").fill("7")
     shows(page, photo, k=7)
     page.get_by_label("number input for λ").fill("1")
     shows(page, photo, k=7, mmr_lambda=1.0)
-    drop(page, other)
+    choose(page, other)
     shows(page, other, k=7, mmr_lambda=1.0)
     expect(page.locator(".toast-body")).to_have_count(0)
 
@@ -96,7 +133,11 @@ def test_pasted_captions_are_one_visitors_store_and_stay_text(visit, shows, phot
     page = visit(photo)
     box = page.get_by_label("Your own captions")
     box.fill("\n\n".join(MARKUP))
-    expect(page.locator("#source")).to_have_text("Retrieved from your 3 captions")
+    expect(page.locator("#source")).to_have_text("Closest of your 3 captions")
+    page.reload()
+    expect(box).to_have_value("\n\n".join(MARKUP))
+    choose(page, photo)
+    expect(page.locator("#source")).to_have_text("Closest of your 3 captions")
     assert sorted(page.locator("#retrieved .text").all_inner_texts()) == sorted(MARKUP)
     expect(page.locator("#retrieved .text *")).to_have_count(0)
 
@@ -112,18 +153,75 @@ def test_pasted_captions_are_one_visitors_store_and_stay_text(visit, shows, phot
 
 
 def test_a_bad_file_is_named_and_a_rotated_heic_is_read(visit, shows, photos, tmp_path):
-    (tmp_path / "notes.jpg").write_text("Not a photo.")
-    page = visit(tmp_path / "notes.jpg")
-    expect(page.locator("#preview .fault")).to_have_text(
-        "notes.jpg is empty or not an image that Pillow reads; save it as JPEG or PNG."
+    page = visit(photos / "red_square.png")
+    shows(page, photos / "red_square.png")
+    choose(page, {"name": "<b>notes.jpg", "mimeType": "image/jpeg", "buffer": b"Not a photo."})
+    expect(page.locator("#answer .fault")).to_have_text(
+        "<b>notes.jpg can't be opened: it is damaged, or not a photo. Try a JPEG, PNG, HEIC or WebP file."
     )
+    expect(page.locator("#caption, #retrieved, #preview img")).to_have_count(0)
+    with open(tmp_path / "film.mov", "wb") as film:
+        film.truncate(MAX_UPLOAD_MEGABYTES * 2**20 + 1)
+    choose(page, tmp_path / "film.mov")
+    expect(page.locator("#answer .fault")).to_contain_text("film.mov is over 200 MB")
     (tmp_path / "empty.png").touch()
-    drop(page, tmp_path / "empty.png")
-    expect(page.locator("#preview .fault")).to_contain_text("empty.png is empty")
+    choose(page, tmp_path / "empty.png")
+    expect(page.locator("#answer .fault")).to_contain_text("empty.png can't be opened")
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.open(photos / "red_stripe.png").resize((64, 32)).save(tmp_path / "phone.heic", exif=exif.tobytes())
-    drop(page, tmp_path / "phone.heic")
+    choose(page, tmp_path / "phone.heic")
     shows(page, tmp_path / "phone.heic")
     expect(page.locator("#preview img")).to_have_js_property("naturalHeight", 64)
     expect(page.locator(".fault")).to_have_count(0)
+
+
+def test_it_shows_its_work_takes_a_photo_meanwhile_and_outlasts_a_lost_connection(visit, shows, photos):
+    first, second, third = (photos / f"{name}.png" for name in ("red_square", "green_pillar", "red_stripe"))
+    page, held = visit(first), []
+    shows(page, first)
+    page.route(QUESTIONS, lambda route: held.append(route), times=1)
+    with page.expect_request(QUESTIONS):
+        hand_over(page, second, "paste")
+    expect(page.locator("#status")).to_have_text("Reading the photo…")
+    expect(page.locator("#status")).to_be_visible()
+    expect(page.locator("#caption, #retrieved, #preview img")).to_have_count(0)
+    hand_over(page, third, "drop")
+    held[0].continue_()
+    shows(page, third)
+    expect(page.locator("#preview img")).to_have_attribute("alt", third.name)
+    expect(page.locator("#status")).to_be_empty()
+
+    page.route(QUESTIONS, lambda route: route.abort(), times=1)
+    choose(page, first)
+    expect(page.locator("#answer .fault")).to_contain_text("The demo did not answer.")
+    page.get_by_role("button", name="Try again").click()
+    shows(page, first)
+
+
+@pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
+def test_the_keyboard_does_it_all_with_the_caption_in_view(visit, shows, photos, size):
+    page, photo = visit(size=size), photos / "red_square.png"
+    page.on("filechooser", lambda chooser: chooser.set_files(photo))
+    caption = page.locator("[aria-live=polite] #caption")
+    tab_to(page, page.get_by_role("button", name="Example: balloon"))
+    page.keyboard.press("Enter")
+    expect(caption).to_be_in_viewport(ratio=1)
+    expect(page.locator("#confidence")).to_be_in_viewport(ratio=1)
+    assert page.evaluate("[scrollY, document.documentElement.scrollWidth]") == [0, size["width"]]
+
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.press("Space")
+    shows(page, photo)
+    tab_to(page, page.get_by_role("button", name="Copy the caption"))
+    page.keyboard.press("Enter")
+    expect(page.locator("#status")).to_have_text("Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == caption.inner_text()
+
+    tab_to(page, page.get_by_role("slider").first)
+    page.keyboard.press("ArrowRight")
+    shows(page, photo, k=5)
+    tab_to(page, page.get_by_label("Your own captions"))
+    page.keyboard.type("my square")
+    expect(page.locator("#retrieved .text")).to_have_text(["my square"])
+    expect(caption).to_be_in_viewport(ratio=1)

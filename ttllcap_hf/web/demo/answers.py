@@ -1,72 +1,106 @@
-"""What the page shows for a photo and for a choice of settings, as HTML in which all text is escaped."""
+"""What the page's script asks for: to read a photo, and to caption it with a choice of settings."""
 
-import base64
-import io
+import secrets
+import threading
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader
 from PIL import Image
 
 from ...data.images import load_image
+from ...naming.matching import matcher_for
 from ...pipeline_ttllcap import TTLLCapPipeline
+from ...starter import loading as starter
 from ...support.errors import TTLLCapError
 from .stores import PastedStores, parse_captions
+from .views import data_url, render
 
 _ALTERNATIVES = 4
-_PREVIEW_SIDE = 1024
-TEMPLATES = Environment(loader=PackageLoader("ttllcap_hf.web.demo", "."), autoescape=True)
-
-
-def render(**values: Any) -> str:
-    return TEMPLATES.get_template("answer.html.jinja").render(values)
+_KEPT_PHOTOS = 1000
+_MOST_K = 12
 
 
 class Answers:
-    """Holds nothing about any visitor. Its methods share one model, so they must be called one at a time."""
+    """Each answer is what the script shows, or a `fault` in words for the visitor."""
 
     def __init__(self, captioner: TTLLCapPipeline, options: dict[str, Any], folder: Path) -> None:
         self._captioner = captioner.captioner
         self._stores = PastedStores(self._captioner, folder)
+        self.uploads = folder.resolve() / "uploads"
         self.settings = self._captioner.settings_of(options)
+        self.k_range = min(1, self.settings.k), max(_MOST_K, self.settings.k)
+        self.lambda_reach = max(1.0, abs(self.settings.mmr_lambda))
         beams = options.get("num_beams") or captioner.model.generation_config.num_beams or 1
         self._options = options | {"num_return_sequences": beams}
-        self._captioner.encoder()  # One that can't be loaded stops the command, and not the first visitor.
+        self._is_starter = Path(captioner.model.name_or_path) == starter.CHECKPOINT
+        self._vectors: dict[str, np.ndarray] = {}  # By a key that only the photo's visitor has.
+        self._model_in_use = threading.Lock()
+        # Confidence needs it. The wait, or an encoder that can't be loaded, falls to the command and not to a visitor.
+        matcher_for(self._captioner.encoder())
 
-    def read_photo(self, path: str) -> tuple[list[float] | None, str]:
-        """Its vector and its preview, or no vector and the reason."""
+    def read_photo(self, upload: dict[str, str]) -> dict[str, str]:
+        """`upload` has the file's `path` on the server, and its `name`."""
+        path, key = Path(upload["path"]).resolve(), secrets.token_hex()
+        if not path.is_relative_to(self.uploads):
+            return {"fault": "The photo did not arrive. Choose it again."}
+        with self._model_in_use:
+            try:
+                image = load_image(path, shortest_side=self._captioner.encoder().image_size, name=upload["name"])
+            except TTLLCapError as error:
+                return {"fault": _why_unreadable(upload["name"], error)}
+            self._vectors[key] = self._captioner.encode([image])
+            if len(self._vectors) > _KEPT_PHOTOS:
+                del self._vectors[next(iter(self._vectors))]
+            return {"key": key, "preview": data_url(image)}
+
+    def caption(self, request: dict[str, Any]) -> dict[str, str]:
+        """`request` has a photo's `key`, `k`, `mmr_lambda` and the `pasted` text. What is None stays as it began."""
         try:
-            image = load_image(path, shortest_side=self._captioner.encoder().image_size, name=Path(path).name)
-            vector = self._captioner.encode([image])[0]
+            with self._model_in_use:
+                return self._caption(**request)
         except TTLLCapError as error:
-            return None, render(error=error)
-        return vector.tolist(), render(preview=_data_url(image))
+            return {"fault": str(error)}
 
-    def caption(self, vector: list[float] | None, k: int | None, mmr_lambda: float | None, pasted: str | None) -> str:
-        try:
-            captions = parse_captions(pasted or "")
-            if vector is None:
-                return render()
-            settings = self.settings.updated(k=k, mmr_lambda=mmr_lambda)  # An emptied box gives None.
-            captioner = self._stores.captioner_for(captions)
-            options: dict[str, Any] = self._options | {"k": settings.k, "mmr_lambda": settings.mmr_lambda}
-            options |= {"naming": 0.0} if captions else {}  # As with --datastore, the pasted wording stands.
-            [result] = captioner.caption_batch(np.array([vector], np.float32), **options)
-        except TTLLCapError as error:
-            return render(error=error)
-        return render(
-            caption=result.text,
-            alternatives=[other.text for other in result.alternatives()[:_ALTERNATIVES]],
-            retrieved=result.prompt.retrieved.records(),
-            store_size=len(captioner.store or ()),
-            is_pasted=bool(captions),
-        )
+    def _caption(self, key: str, k: Any = None, mmr_lambda: Any = None, pasted: str | None = None) -> dict[str, str]:
+        if key not in self._vectors:
+            raise TTLLCapError("The demo no longer has this photo. Choose it again.")
+        captions = parse_captions(pasted or "")
+        options = self._options | self._checked(k, mmr_lambda)
+        if captions and self._is_starter and options.get("naming") is None:
+            options["naming"] = 0.0  # As in `load_captioner`, the user's wording stands against the starter's names.
+        captioner = self._stores.captioner_for(captions)
+        if captioner.store is None and captioner.settings_of(options).needs_datastore:
+            raise TTLLCapError("This model has no captions of its own to look through. Paste some of yours.")
+        [result] = captioner.caption_batch(self._vectors[key], details=True, **options)
+        origin = {"is_starter": self._is_starter, "is_pasted": bool(captions)}
+        return {
+            "answer": render("answer.html", caption=result.text, confidence=result.candidates[0].confidence, **origin),
+            "details": render(
+                "details.html",
+                alternatives=[other.text for other in result.alternatives()[:_ALTERNATIVES]],
+                retrieved=result.prompt.retrieved.records(),
+                store_size=len(captioner.store or ()),
+                **origin,
+            ),
+        }
+
+    def _checked(self, k: Any, mmr_lambda: Any) -> dict[str, Any]:
+        """A slider's box takes any number, and gives None while it is empty."""
+        k = self.settings.k if k is None else k
+        mmr_lambda = self.settings.mmr_lambda if mmr_lambda is None else mmr_lambda
+        (least, most), reach = self.k_range, self.lambda_reach
+        if k not in range(least, most + 1):
+            raise TTLLCapError(f"K must be a whole number from {least} to {most}.")
+        if abs(mmr_lambda) > reach:
+            raise TTLLCapError(f"λ must be a number from -{reach:g} to {reach:g}.")
+        return {"k": int(k), "mmr_lambda": mmr_lambda}
 
 
-def _data_url(image: Image.Image) -> str:
-    """Browsers can't show HEIC or TIFF, and this is the photo as the model got it."""
-    image.thumbnail((_PREVIEW_SIDE, _PREVIEW_SIDE))
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=88)
-    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+def _why_unreadable(name: str, error: TTLLCapError) -> str:
+    """Our own limits are in plain words already. A decoder's reasons are not."""
+    if error.__context__ is None:
+        return str(error)
+    if isinstance(error.__context__, Image.DecompressionBombError):
+        return f"{name} has too many pixels. Try a smaller copy."
+    return f"{name} can't be opened: it is damaged, or not a photo. Try a JPEG, PNG, HEIC or WebP file."

@@ -1,66 +1,86 @@
-"""The page's layout and events."""
+"""The page's layout. Its behaviour is in script.js.jinja."""
+
+from collections.abc import Callable
+from functools import update_wrapper
+from typing import Any
 
 import gradio as gr
 
-from .answers import TEMPLATES, Answers, render
-from .stores import MAX_CAPTIONS, MAX_CHARACTERS
+from .answers import Answers
+from .examples import examples
+from .stores import MAX_CAPTIONS
+from .views import data_url, render
 
-_TITLE = (
-    "<h1>TTLLCap</h1><p>An image captioner that learned from text alone: it finds similar captions, then writes.</p>"
-)
-_MOST_K = 12
+MAX_UPLOAD_MEGABYTES = 200
 _UPLOAD_SECONDS = 600  # An upload is read at once, so its file need not stay.
+_TITLE = "<h1>TTLLCap</h1><p>Captions a photo by finding sentences that fit it, then writing its own.</p>"
+_RESTORE_PASTED = '() => sessionStorage.getItem("ttllcap-pasted") ?? ""'
+_SAVE_PASTED = '(pasted) => { sessionStorage.setItem("ttllcap-pasted", pasted); }'
+_TELL_SCRIPT = """(k, mmr_lambda, pasted) => {
+    window.ttllcapSettings = { k, mmr_lambda, pasted };  // Kept, since the script may not have started yet.
+    document.dispatchEvent(new Event("ttllcap-settings"));
+}"""
 
 THEME = gr.themes.Base(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]).set(
-    body_text_color_subdued="*neutral_500", block_title_text_color="*body_text_color"
+    body_text_color_subdued="*neutral_600",
+    block_title_text_color="*body_text_color",
+    block_title_text_weight="600",
+    input_placeholder_color="*neutral_500",
+    input_placeholder_color_dark="*neutral_400",
 )
-CSS = TEMPLATES.get_template("style.css.jinja").render()
+CSS = render("style.css")
 
 
 def build_page(answers: Answers) -> gr.Blocks:
-    start = answers.settings
-    reach = max(1.0, abs(start.mmr_lambda))
     with gr.Blocks(
         title="TTLLCap", fill_width=True, analytics_enabled=False, delete_cache=(_UPLOAD_SECONDS, _UPLOAD_SECONDS)
     ) as page:
-        vector = gr.State()  # One for each visitor.
         gr.HTML(_TITLE, elem_id="title")
-        with gr.Row(elem_id="columns"):
-            with gr.Column(scale=5):
-                with gr.Column(elem_id="photo"):
-                    # gr.Image would open the file itself, before `load_image` could refuse it.
-                    upload = gr.File(label="Photo", elem_id="upload")
-                    preview = gr.HTML(elem_id="preview")
-                k = gr.Slider(min(1, start.k), max(_MOST_K, start.k), start.k, step=1, label="K: captions to retrieve")
-                mmr_lambda = gr.Slider(-reach, reach, start.mmr_lambda, step=0.05, label="λ: from alike to varied")
-                pasted = gr.Textbox(
-                    label="Your own captions",
-                    info=f"One a line, up to {MAX_CAPTIONS:,} lines and {MAX_CHARACTERS:,} characters",
-                    placeholder="Paste captions to retrieve from them. Clear the box to go back to the model's.",
-                    lines=3,
-                    max_lines=8,
-                )
-            with gr.Column(scale=6):
-                answer = gr.HTML(render(), elem_id="answer")
-
-        # Both events are in one queue, since they use one model.
-        upload.upload(
-            lambda path: (*answers.read_photo(path), None),  # Emptied, the drop zone takes the next photo.
-            upload,
-            [vector, preview, upload],
-            concurrency_id="model",
-            api_visibility="private",
-            show_progress="hidden",
-        )
-        gr.on(
-            [vector.change, k.change, mmr_lambda.change, pasted.change],
-            answers.caption,
-            [vector, k, mmr_lambda, pasted],
-            answer,
-            preprocess=False,  # A slider's own check raises while its number is being retyped.
-            trigger_mode="always_last",  # Of the changes made while it works, only the last is answered.
-            concurrency_id="model",
-            api_visibility="private",
-            show_progress="minimal",
-        )
+        with gr.Column(elem_id="columns"):
+            # Gradio's own drop zones take no file while they hold one, and gr.Image opens it before we can refuse it.
+            gr.HTML(
+                render("page.html", examples={name: data_url(image) for name, image in examples().items()}),
+                js_on_load=render("script.js", max_megabytes=MAX_UPLOAD_MEGABYTES),
+                server_functions=[_as_function(answers.read_photo), _as_function(answers.caption)],
+                apply_default_css=False,
+                elem_id="captioning",
+            )
+            with gr.Column(elem_id="settings"):
+                controls = _controls(answers)
+        pasted = controls[-1]
+        gr.on([control.change for control in controls], None, controls, js=_TELL_SCRIPT, api_visibility="private")
+        pasted.change(None, pasted, js=_SAVE_PASTED, api_visibility="private")
+        page.load(None, None, pasted, js=_RESTORE_PASTED, api_visibility="private")
     return page
+
+
+def _controls(answers: Answers) -> tuple[gr.Slider, gr.Slider, gr.Textbox]:
+    start, reach = answers.settings, answers.lambda_reach
+    k = gr.Slider(
+        *answers.k_range,
+        start.k,
+        step=1,
+        label="K: captions to read",
+        info="How many close captions the model reads first.",
+    )
+    mmr_lambda = gr.Slider(
+        -reach,
+        reach,
+        start.mmr_lambda,
+        step=0.05,
+        label="λ: their variety",
+        info="Below 0 they are more alike; above 0, less.",
+    )
+    pasted = gr.Textbox(
+        label="Your own captions",
+        info=f"The model borrows their wording in place of its own. One a line, up to {MAX_CAPTIONS:,}.",
+        placeholder="For example: Our beagle Pixel asleep on the sofa.",
+        lines=3,
+        max_lines=8,
+    )
+    return k, mmr_lambda, pasted
+
+
+def _as_function(method: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Gradio marks a server function with an attribute, which a method can't take."""
+    return update_wrapper(lambda request: method(request), method)

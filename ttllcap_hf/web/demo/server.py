@@ -11,9 +11,7 @@ from ...pipeline_ttllcap import TTLLCapPipeline
 from ...support.errors import TTLLCapError
 from ..address import free_port
 from .answers import Answers
-from .page import CSS, THEME, build_page
-
-MAX_UPLOAD = "200mb"
+from .page import CSS, MAX_UPLOAD_MEGABYTES, THEME, build_page
 
 
 @contextmanager
@@ -26,7 +24,7 @@ def serve(
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="ttllcap-demo-", ignore_cleanup_errors=True)))
         answers = Answers(captioner, options or {}, folder)
         # Gradio fetches its own page as it starts, and a proxy would not find it. All downloads are done by now.
-        stack.enter_context(_environment(GRADIO_TEMP_DIR=str(folder.resolve() / "uploads"), no_proxy="*"))
+        stack.enter_context(_environment(GRADIO_TEMP_DIR=str(answers.uploads), no_proxy="*"))
         page = build_page(answers)
         stack.callback(page.close, verbose=False)
         try:
@@ -35,7 +33,7 @@ def serve(
                 server_port=port,
                 theme=THEME,
                 css=CSS,
-                max_file_size=MAX_UPLOAD,
+                max_file_size=f"{MAX_UPLOAD_MEGABYTES}mb",
                 footer_links=[],
                 quiet=True,
                 prevent_thread_lock=True,

@@ -23,10 +23,7 @@ def parse_captions(text: str) -> tuple[str, ...]:
     lines = enumerate(text.splitlines(), 1)
     captions = tuple(dict.fromkeys(caption for at, line in lines for caption in to_captions(line, f"Line {at}")))
     if len(captions) > MAX_CAPTIONS:
-        raise TTLLCapError(
-            f"You pasted {len(captions):,} captions, over the limit of {MAX_CAPTIONS:,}; "
-            "remove some, or start the demo with --datastore."
-        )
+        raise TTLLCapError(f"You pasted {len(captions):,} captions, over the limit of {MAX_CAPTIONS:,}; remove some.")
     return captions
 
 
