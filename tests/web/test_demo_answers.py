@@ -65,6 +65,8 @@ def test_refusals_are_in_plain_words(captioner, photos, tmp_path):
     key = send(answers, photo)["key"]
     assert answers.caption({"key": key, "mmr_lambda": 3}) == {"fault": "λ must be a number from -1 to 1."}
     assert "This rating is untested with this model." in answers.caption({"key": key})["answer"]
+    strict = Answers(captioner, {"min_confidence": 1.0}, tmp_path)
+    assert "too unsure" in strict.caption({"key": send(strict, photo)["key"]})["fault"]
 
 
 def test_a_model_without_a_store_asks_for_captions(captioner, checkpoint, photos, tmp_path):

@@ -28,28 +28,25 @@ def url(captioner):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def context():
+    """One for all, as its cache spares each page the loading of Gradio. It can reach no other host."""
     chromium = shutil.which("chromium")
     assert chromium, "These tests need Debian's chromium package."
+    flags = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        yield browser.new_context(permissions=["clipboard-read", "clipboard-write"], reduced_motion="reduce")
 
 
 @pytest.fixture
-def visit(browser, url):
-    """Opens the page as a new visitor. Requests for any other address are blocked, and fail the test."""
-    context, outside = (
-        browser.new_context(permissions=["clipboard-read", "clipboard-write"], reduced_motion="reduce"),
-        [],
-    )
-
-    def block(route):
-        outside.append(route.request.url)
-        route.abort()
+def visit(context, url):
+    """Opens the page as a new visitor. A request for any other address fails the test."""
+    requested = []
 
     def open_page(photo=None, size=DESKTOP):
         page = context.new_page()
         page.set_viewport_size(size)
+        page.on("request", lambda request: requested.append(request.url))
         page.goto(url)
         expect(page.get_by_label("Your own captions")).to_be_visible()
         if photo:
@@ -57,10 +54,10 @@ def visit(browser, url):
         return page
 
     assert url.startswith("http://127.0.0.1:")
-    context.route(lambda address: not address.startswith(url), block)
     yield open_page
-    context.close()
-    assert outside == []
+    for page in context.pages:
+        page.close()
+    assert [address for address in requested if not address.startswith((url, "data:"))] == []
 
 
 @pytest.fixture
@@ -94,7 +91,7 @@ def tab_to(page, target):
     is_marked = """() => {
         const stop = document.activeElement.closest("#upload") ?? document.activeElement;
         const { x, y, width, height } = stop.getBoundingClientRect();
-        const isOnTop = stop.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+        const isOnTop = stop.contains(document.elementFromPoint(x + width / 2, y + Math.min(height / 2, 20)));
         return isOnTop && getComputedStyle(stop).outlineStyle === "solid";
     }"""
     for _ in range(8):

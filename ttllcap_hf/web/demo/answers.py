@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from ...data.images import load_image
+from ...data.photo_kinds import can_read_raw, has_raw_suffix
 from ...naming.matching import matcher_for
 from ...pipeline_ttllcap import TTLLCapPipeline
 from ...starter import loading as starter
@@ -19,6 +20,7 @@ from .views import data_url, render
 _ALTERNATIVES = 4
 _KEPT_PHOTOS = 1000
 _MOST_K = 12
+_SHARP_SIDE = 600
 
 
 class Answers:
@@ -47,12 +49,15 @@ class Answers:
         with self._model_in_use:
             try:
                 image = load_image(path, shortest_side=self._captioner.encoder().image_size, name=upload["name"])
+                # A JPEG is decoded only as finely as the encoder needs, which would look blurred.
+                is_small = min(image.size) < _SHARP_SIDE
+                preview = load_image(path, shortest_side=_SHARP_SIDE, name=upload["name"]) if is_small else image
             except TTLLCapError as error:
                 return {"fault": _why_unreadable(upload["name"], error)}
             self._vectors[key] = self._captioner.encode([image])
             if len(self._vectors) > _KEPT_PHOTOS:
                 del self._vectors[next(iter(self._vectors))]
-            return {"key": key, "preview": data_url(image)}
+            return {"key": key, "preview": data_url(preview)}
 
     def caption(self, request: dict[str, Any]) -> dict[str, str]:
         """`request` has a photo's `key`, `k`, `mmr_lambda` and the `pasted` text. What is None stays as it began."""
@@ -73,6 +78,8 @@ class Answers:
         if captioner.store is None and captioner.settings_of(options).needs_datastore:
             raise TTLLCapError("This model has no captions of its own to look through. Paste some of yours.")
         [result] = captioner.caption_batch(self._vectors[key], details=True, **options)
+        if result.is_unsure:
+            raise TTLLCapError("The model is too unsure of this photo for the demo's --min_confidence.")
         origin = {"is_starter": self._is_starter, "is_pasted": bool(captions)}
         return {
             "answer": render("answer.html", caption=result.text, confidence=result.candidates[0].confidence, **origin),
@@ -99,7 +106,7 @@ class Answers:
 
 def _why_unreadable(name: str, error: TTLLCapError) -> str:
     """Our own limits are in plain words already. A decoder's reasons are not."""
-    if error.__context__ is None:
+    if error.__context__ is None or (has_raw_suffix(name) and not can_read_raw()):
         return str(error)
     if isinstance(error.__context__, Image.DecompressionBombError):
         return f"{name} has too many pixels. Try a smaller copy."

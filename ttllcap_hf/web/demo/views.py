@@ -11,7 +11,7 @@ _PREVIEW_SIDE = 1024
 
 
 def data_url(image: Image.Image) -> str:
-    """Browsers can't show HEIC or TIFF, and this is the photo as the model got it."""
+    """Browsers can't show HEIC, TIFF or RAW files, so a preview is a JPEG."""
     if max(image.size) > _PREVIEW_SIDE:
         image = ImageOps.contain(image, (_PREVIEW_SIDE, _PREVIEW_SIDE))
     buffer = io.BytesIO()
