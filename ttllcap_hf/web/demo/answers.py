@@ -71,7 +71,7 @@ class Answers:
         if key not in self._vectors:
             raise TTLLCapError("The demo no longer has this photo. Choose it again.")
         captions = parse_captions(pasted or "")
-        options = self._options | self._checked(k, mmr_lambda)
+        options: dict[str, Any] = self._options | self._checked(k, mmr_lambda)
         if captions and self._is_starter and options.get("naming") is None:
             options["naming"] = 0.0  # As in `load_captioner`, the user's wording stands against the starter's names.
         captioner = self._stores.captioner_for(captions)
