@@ -7,17 +7,19 @@ import argparse
 import csv
 import gzip
 import json
+import sys
 import tempfile
 import time
-import tracemalloc
 from collections.abc import Callable
 from itertools import cycle, islice
 from pathlib import Path
 
-import openpyxl
+from measuring import in_new_process, peak_megabytes
 
-from ttllcap_hf.data.captions import read_captions
-from ttllcap_hf.folders.gallery import Gallery
+from ttllcap_command import defer_package
+
+if "ttllcap_hf" not in sys.modules:  # torch would take ten seconds in each process, and hide a reader's memory.
+    defer_package()
 
 Table = list[tuple[str, str]]  # File names and captions.
 
@@ -41,6 +43,8 @@ def write_by_image(path: Path, table: Table) -> None:
 
 
 def write_workbook(path: Path, table: Table) -> None:
+    import openpyxl
+
     book = openpyxl.Workbook()
     for row in [("file_name", "caption"), *table]:
         book.active.append(row)
@@ -48,6 +52,8 @@ def write_workbook(path: Path, table: Table) -> None:
 
 
 def write_gallery(path: Path, table: Table) -> None:
+    from ttllcap_hf.folders.gallery import Gallery
+
     figure = '<figure data-photo="{}">\n<img src="data:,{}">\n<figcaption>{}</figcaption>\n</figure>\n'
     figures = (figure.format(name, "A" * 10_000, text.replace("<", "&lt;")) for name, text in table)
     path.write_text(Gallery.opening + "".join(figures), "utf-8")
@@ -72,38 +78,45 @@ READERS: dict[str, tuple[str, Callable[[Path, Table], None], float]] = {
 }
 
 
+def write_all(folder: Path, source: str, usual: int) -> None:
+    from ttllcap_hf.data.captions import read_captions
+
+    texts = [row.text for row in islice(read_captions([source]), 10 * usual)]
+    for name, write, share in READERS.values():
+        for rows in sizes(usual, share):
+            write(
+                folder / f"{rows}-{name}", [(f"{at}.jpg", text) for at, text in enumerate(islice(cycle(texts), rows))]
+            )
+
+
+def sizes(usual: int, share: float) -> tuple[int, int]:
+    rows = max(round(usual * share), 1)
+    return rows, 10 * rows
+
+
 def measure(path: Path, rows: int) -> tuple[float, float]:
-    """CPU seconds, and the peak of Python's allocations in MB. Tracing them is slow, so that is a second pass."""
+    """The CPU seconds of the reading, and the peak memory of the process."""
+    from ttllcap_hf.data.captions import read_captions
+
     start = time.process_time()
-    count = sum(1 for _ in read_captions([path]))
-    seconds = time.process_time() - start
-    if count != rows:
-        raise SystemExit(f"{path.name} gave {count:,} of its {rows:,} captions.")
-    tracemalloc.start()
-    sum(1 for _ in read_captions([path]))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return seconds, peak / 1e6
+    if (count := sum(1 for _ in read_captions([path]))) != rows:
+        raise ValueError(f"{path.name} gave {count:,} of its {rows:,} captions.")
+    return time.process_time() - start, peak_megabytes()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--captions", required=True, help="Captions to fill the files with, repeated as needed.")
-    parser.add_argument("--rows", type=int, default=4000, help="The usual size of a file of text.")
+    parser.add_argument("--rows", type=int, default=5000, help="The usual size of a file of text.")
     args = parser.parse_args()
-    texts = [row.text for row in islice(read_captions([args.captions]), 10 * args.rows)]
-    print("| reader | captions | CPU s | CPU s at 10x | MB | MB at 10x |\n" + "| --- " * 6 + "|")
-    for reader, (name, write, share) in READERS.items():
-        usual, figures = max(round(args.rows * share), 1), []
-        for rows in (usual, 10 * usual):
-            table = [(f"{number}.jpg", text) for number, text in enumerate(islice(cycle(texts), rows))]
-            with tempfile.TemporaryDirectory() as folder:
-                write(path := Path(folder, name), table)
-                figures.append(measure(path, rows))
-        (seconds, peak), (more_seconds, more_peak) = figures
-        print(
-            f"| {reader} | {usual:,} | {seconds:.3f} | {more_seconds:.3f} | {peak:.1f} | {more_peak:.1f} |", flush=True
-        )
+    print("| reader | captions | CPU s | CPU s at 10x | peak MB | peak MB at 10x |\n" + "| --- " * 6 + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        in_new_process(write_all, Path(folder), args.captions, args.rows)
+        for reader, (name, _, share) in READERS.items():
+            counts = sizes(args.rows, share)
+            usual, large = (in_new_process(measure, Path(folder, f"{rows}-{name}"), rows) for rows in counts)
+            figures = f"{usual[0]:.2f} | {large[0]:.2f} | {usual[1]:.0f} | {large[1]:.0f}"
+            print(f"| {reader} | {counts[0]:,} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

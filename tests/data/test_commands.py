@@ -72,6 +72,8 @@ def test_advice_names_only_flags_that_the_command_takes(ttllcap, checkpoint, pho
 
 
 def test_the_benchmark_reads_every_caption_with_each_reader(root, captions, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(root / "benchmarks")
+    monkeypatch.setenv("BENCHMARK_IN_PROCESS", "1")
     monkeypatch.setattr("sys.argv", ["readers", "--captions", str(captions), "--rows", "10"])
     runpy.run_path(str(root / "benchmarks" / "readers.py"), run_name="__main__")
     rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines()[2:]]
