@@ -1,7 +1,11 @@
 """An image captioner that learns from text alone. Importing it registers its classes with transformers."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+if sys.platform == "darwin":  # Before the imports below, which bring FAISS.
+    import_module(".support.openmp", __name__).separate_runtimes()
 
 from .configuration_ttllcap import TTLLCapConfig
 from .datastore.store import Datastore
