@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pytest
 
+from ttllcap_hf.evaluation import meteor
 from ttllcap_hf.evaluation.bootstrap import compare, confidence_intervals
 from ttllcap_hf.evaluation.scores import score_captions
 
@@ -22,8 +23,14 @@ PYCOCOEVALCAP_METEOR = 27.73146975
 
 
 @pytest.fixture(scope="module")
-def scores():
-    return score_captions(PREDICTIONS, REFERENCES, meteor=True)
+def scores(tmp_path_factory):
+    """From a jar that is installed in a folder with spaces."""
+    packages = tmp_path_factory.mktemp("meteor") / "My Programs 100%"
+    shutil.copytree(meteor._find_jar().parent, packages / "pycocoevalcap" / "meteor")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(packages)
+        assert meteor._find_jar().is_relative_to(packages)
+        return score_captions(PREDICTIONS, REFERENCES, meteor=True)
 
 
 def test_score_equals_pycocoevalcaps(scores):

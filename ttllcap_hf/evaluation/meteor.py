@@ -16,6 +16,7 @@ from .ngrams import Tokens
 # The jar reads text and numbers in the JVM's locale, so that is fixed.
 JAVA_OPTIONS = ("-Xmx2G", "-Dfile.encoding=UTF-8", "-Duser.language=en", "-Duser.country=US")
 JAR_OPTIONS = ("-", "-", "-stdio", "-l", "en", "-norm")
+PARAPHRASES = "data/paraphrase-en.gz"
 
 # The jar's parameters for English. Its stages match exact words, stems, synonyms and paraphrases.
 ALPHA, BETA, GAMMA, DELTA = 0.85, 0.2, 0.6, 0.75
@@ -38,9 +39,11 @@ def run_meteor(
             stacklevel=3,
         )
         return None
+    # Left to find its paraphrases, the jar takes its own URL for a path, with "%20" for a space.
+    command = [java, *JAVA_OPTIONS, "-jar", str(jar), *JAR_OPTIONS, "-a", str(jar.parent / PARAPHRASES)]
     with tempfile.TemporaryFile() as log:
         try:
-            with _conversation([java, *JAVA_OPTIONS, "-jar", str(jar), *JAR_OPTIONS], log.fileno()) as ask:
+            with _conversation(command, log.fileno()) as ask:
                 rows = [
                     ask(["SCORE", *map(_as_field, group), _as_field(prediction)], 1)[0]
                     for prediction, group in zip(predictions, references, strict=True)
