@@ -1,9 +1,11 @@
 """Runs a command in another process, and kills it with SIGKILL just before a chosen change to the disk."""
 
+import io
 import multiprocessing
 import os
 import signal
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 
 # A server that has imported everything forks each process, which saves seconds a time.
 _CONTEXT = multiprocessing.get_context("forkserver")
@@ -29,6 +31,19 @@ def _run(arguments, event, fragment, passes):
 
     sys.addaudithook(listen)
     main(arguments)
+
+
+def _answer(arguments):
+    from ttllcap_hf.cli import main
+
+    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+        return main(arguments), out.getvalue(), err.getvalue()
+
+
+def run_apart(arguments):
+    """The exit status, stdout and stderr of a command that is left alone."""
+    with _CONTEXT.Pool(1) as pool:
+        return pool.apply(_answer, [list(map(str, arguments))])
 
 
 def kill(arguments, event, fragment, passes=0):

@@ -49,6 +49,7 @@ class Hub(ThreadingHTTPServer):
     def reset(self):
         self.repositories, self.large_files = {}, {}  # A dataset's name starts with "datasets/".
         self.failing, self.failures_left = None, math.inf  # Requests whose path holds this are answered with an error.
+        self.failure = (400, "Broken")  # Its status, its code and any message. With None, the Hub hangs up.
         self.requests, self.offered = [], []  # The second has the path of each file that a client meant to commit.
         digest.cache_clear()
 
@@ -64,13 +65,16 @@ class Handler(BaseHTTPRequestHandler):
         try:
             if self.server.failing and self.server.failing in path and self.server.failures_left:
                 self.server.failures_left -= 1
-                raise Refusal(400, "Broken")
+                if self.server.failure is None:
+                    return
+                raise Refusal(*self.server.failure)
             if self.command == "POST" and not self.is_owner:
                 raise Refusal(401, "Unauthorized")
             result = self.route(path)
         except Refusal as refusal:
-            status, code = refusal.args
-            result, self.extra = {"error": code} | self.extra, self.extra | {"X-Error-Code": code}
+            status, code, message = *refusal.args[:2], refusal.args[-1]
+            result = {"error": message} | self.extra
+            self.extra |= {"X-Error-Code": code, "X-Error-Message": message}
         content = result if isinstance(result, bytes) else json.dumps(result).encode()
         self.send_response(status)
         for name, value in (self.extra | {"Content-Length": len(content)}).items():

@@ -2,9 +2,11 @@ import shutil
 
 import pytest
 import world
-from killing import kill
-from running import contents
+from killing import kill, run_apart
+from running import contents, refused
+from transformers import TrainerCallback
 
+import ttllcap_hf
 from ttllcap_hf import Datastore, load_captioner
 from ttllcap_hf.cli import main
 
@@ -74,6 +76,22 @@ def test_a_killed_training_resumes_and_spares_its_last_checkpoint(
         assert load_captioner(run / whole)(photo_paths[0])[0]["generated_text"]
     assert (train(run, **SCHEDULE) / "model.safetensors").read_bytes() == unbroken
     assert not list(run.glob(".*"))
+
+
+def test_a_second_run_in_a_folder_is_refused(train_flags, unbroken, tmp_path):
+    run, answers = tmp_path / "run", []
+
+    class SecondRun(TrainerCallback):
+        def on_step_end(self, args, state, control, **kwargs):
+            if state.global_step in (1, 3):  # Before the folder holds a checkpoint, and after.
+                answers.append(run_apart(["train", *train_flags(run, **SCHEDULE)]))
+
+    configuration, *flags = train_flags(run, **SCHEDULE)
+    ttllcap_hf.train(configuration, callbacks=[SecondRun()], **dict(flag[2:].split("=", 1) for flag in flags))
+    assert len(answers) == 2
+    for answer in answers:
+        refused(answer, f"Another run is training in {run}")
+    assert (run / "model.safetensors").read_bytes() == unbroken and not list(run.glob(".*"))
 
 
 def test_a_run_without_checkpoints_that_is_killed_at_the_end_can_be_repeated(train, train_flags, unbroken, tmp_path):

@@ -22,6 +22,10 @@ from running import refused
         ({"eval_strategy": "epoch"}, "'validation_data' is missing"),
         ({"train_sampling_strategy": "group_by_length"}, "random or sequential"),
         ({"push_to_hub": True, "hub_strategy": "always"}, "every_save"),
+        ({"report_to": "tensorboard"}, "requires tensorboard to be installed"),
+        ({"report_to": "wandb"}, "pip install wandb"),
+        ({"report_to": "tensorbored"}, "'report_to' can't be tensorbored"),
+        ({"optim": "adamw_bnb_8bit"}, "bitsandbytes"),
         ({"configuration": "absent.yaml"}, "does not exist"),
     ],
 )
@@ -93,6 +97,23 @@ def test_an_output_that_cannot_be_written_is_refused_before_the_work(ttllcap, ca
     refused(ttllcap(*caption, tmp_path / "pipe"), "not a regular file")
     monkeypatch.chdir(tmp_path)
     refused(ttllcap(*index, "."), "name a folder inside it")
+
+
+@pytest.mark.parametrize("name", ["loop", "loop/below"])
+def test_an_output_in_a_loop_of_links(ttllcap, train_flags, checkpoint, captions, clip, photos, tmp_path, name):
+    (tmp_path / "loop").symlink_to("pool")
+    (tmp_path / "pool").symlink_to("loop")
+    output, model = tmp_path / name, ["--model", checkpoint]
+    for command in (
+        ["index", captions, "--encoder", clip, "--output", output],
+        ["train", *train_flags(output)],
+        *(["caption", photos, *model, "--format", kind, "--output", output] for kind in ("text", "coco", "html")),
+        ["evaluate", "--data", photos, *model, "--output", output],
+        ["evaluate", "--data", photos, *model, "--save_predictions", output],
+        ["analyze", "--data", photos, *model, "--output", output],
+    ):
+        refused(ttllcap(*command), f"{output} leads into a loop of symbolic links")
+    assert sorted(os.listdir(tmp_path)) == ["loop", "pool"]
 
 
 def test_a_run_does_not_resume_with_other_settings(ttllcap, train, train_flags, tmp_path):

@@ -41,11 +41,16 @@ def save_processor(captioner: Captioner, directory: Path, copy_datastore: bool) 
         place = directory / DATASTORE_FOLDER if copy_datastore else store.directory
         if place != store.directory:
             store.copy_to(place)
-        entries = {"datastore": Path(os.path.relpath(place, directory)).as_posix()}
+        entries = {"datastore": _path_from(directory, place).as_posix()}
     if captioner.lazy_encoder.is_held:
         _copy_encoder(Path(captioner.lazy_encoder.name), directory)
         entries |= {"encoder": ENCODER_FOLDER, "holds_encoder": True}
     write_processor(captioner, directory, entries)
+
+
+def _path_from(directory: Path, place: Path) -> Path:
+    """No relative path leads to another of Windows' drives."""
+    return Path(os.path.relpath(place, directory)) if place.drive == directory.drive else place
 
 
 def _copy_encoder(source: Path, directory: Path) -> None:

@@ -14,7 +14,9 @@ from ..datastore.layout import write_captions
 from ..datastore.uploading import stage_datastore, upload_datastore
 from ..encoders.factory import load_encoder
 from ..encoders.transformers_encoder import TransformersEncoder
+from ..support.disk import writing
 from ..support.errors import TTLLCapError
+from ..support.files import link_or_copy
 from ..support.pretrained import is_local, public_name
 from ..support.uploading import Target
 from .card import measured, model_card
@@ -37,7 +39,7 @@ def take_push_options(directory: str | Path, options: dict[str, Any]) -> dict[st
 
 def publish_checkpoint(model: Any, captioner: Captioner | None, repo_id: str, **options: Any) -> str:
     """Returns the commit's URL."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, writing(Path(scratch)):
         return stage_checkpoint(Path(scratch), model, captioner, repo_id, **options)()
 
 
@@ -99,7 +101,7 @@ def _upload_copy(folder: Path, target: Target, subfolder: str) -> None:
         Path(scratch, subfolder).mkdir()
         for pattern in (*_WEIGHT_FILES, "config.json", "generation_config.json"):
             for path in folder.glob(pattern):
-                Path(scratch, subfolder, path.name).hardlink_to(path)
+                link_or_copy(path, Path(scratch, subfolder, path.name))
         target.upload("model", Path(scratch), None, [f"{subfolder}/*"])
 
 
@@ -148,7 +150,10 @@ def _scrub_configurations(folder: Path) -> None:
             for key, value in entries.items()
             if not (
                 isinstance(value, str)
-                and ((key.endswith("name_or_path") and is_local(value)) or (key.endswith("_file") and "/" in value))
+                and (
+                    (key.endswith("name_or_path") and is_local(value))
+                    or (key.endswith("_file") and ("/" in value or "\\" in value))
+                )
             )
         }
 

@@ -12,7 +12,9 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from ..support import VERSION
+from ..support.disk import writing
 from ..support.errors import LOGGER, TTLLCapError, first_line
+from ..support.openmp import separate_runtimes
 from . import analyze, caption, demo, evaluate, index, publish, review, serve, train
 
 _COMMANDS = {
@@ -39,7 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     with _reporting():
         try:
-            return _COMMANDS[args.command].run(args) or 0
+            if sys.platform == "darwin":
+                separate_runtimes()
+            with writing(getattr(args, "output", None)):
+                return _COMMANDS[args.command].run(args) or 0
         except TTLLCapError as error:
             message = str(error)
         except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes at exit.

@@ -12,7 +12,8 @@ import torch
 from huggingface_hub import CommitInfo, DatasetCard, DatasetCardData
 
 from ..encoders.factory import load_encoder
-from ..support.files import shipped_folder
+from ..support.disk import writing
+from ..support.files import link_or_copy, shipped_folder
 from ..support.pretrained import is_local, public_name
 from ..support.uploading import Target, as_text, source_text
 from . import layout
@@ -24,7 +25,7 @@ _ROW_GROUP = 100_000  # The Hub's viewer reads a row group at a time.
 def stage_datastore(store: DatastoreReader, encoder: str, folder: Path) -> pa.Table:
     """Puts all but the captions in `folder`, and returns those as they may be published."""
     folder.mkdir(exist_ok=True)
-    (folder / layout.INDEX_FILE).symlink_to(store.directory / layout.INDEX_FILE)  # It may be many gigabytes.
+    link_or_copy(store.directory / layout.INDEX_FILE, folder / layout.INDEX_FILE)
     layout.write_info(store.info | {"encoder": public_name(encoder)}, folder)
     return _without_paths(store.table.replace_schema_metadata())
 
@@ -39,7 +40,7 @@ def upload_datastore(
     if is_local(encoder) and not model_repo:
         warnings.warn("The store's encoder is a folder here, so others need a copy of it to search.", stacklevel=2)
     target = target.open("dataset")
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, writing(Path(scratch)):
         folder = Path(scratch)
         (folder / layout.PARQUET_FILE).parent.mkdir()
         pyarrow.parquet.write_table(stage_datastore(store, encoder, folder), folder / layout.PARQUET_FILE, _ROW_GROUP)

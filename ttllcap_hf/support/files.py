@@ -4,9 +4,10 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from .disk import refuse_loop, writing
 from .errors import FileError
 
 
@@ -23,6 +24,7 @@ def refuse_existing(path: Path, overwrite: bool = False) -> None:
 
 def refuse_unwritable(path: Path) -> None:
     """Fails unless a file or folder can be staged beside `path`."""
+    refuse_loop(path)
     folder = next((parent for parent in path.resolve().parents if parent.exists()), path)
     if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
         raise FileError(path, f"can't be written, because {folder} is not a writable folder")
@@ -31,9 +33,10 @@ def refuse_unwritable(path: Path) -> None:
 @contextmanager
 def staged(destination: Path) -> Iterator[Path]:
     """Yields a path to create a file or folder at, which takes `destination`'s place if the block succeeds."""
+    refuse_loop(destination)
     destination = destination.resolve()
     destination.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".ttllcap-") as scratch:
+    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".ttllcap-") as scratch, writing(destination):
         draft = Path(scratch, "new")
         yield draft
         replace(draft, destination)
@@ -42,8 +45,9 @@ def staged(destination: Path) -> Iterator[Path]:
 @contextmanager
 def staged_files(directory: Path, last: str) -> Iterator[Path]:
     """Yields a folder whose files each replace their like in `directory`. `last` makes the set usable, so it waits."""
+    refuse_loop(directory)
     directory.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=directory, prefix=".ttllcap-") as draft:
+    with tempfile.TemporaryDirectory(dir=directory, prefix=".ttllcap-") as draft, writing(directory):
         yield Path(draft)
         for path in sorted(Path(draft).iterdir(), key=lambda path: path.name == last):
             replace(path, directory / path.name)
@@ -73,6 +77,15 @@ def _aside(folder: Path) -> Path:
 def write_text(destination: Path, text: str) -> None:
     with staged(destination) as draft:
         draft.write_text(text, encoding="utf-8", newline="")
+
+
+def link_or_copy(source: Path, destination: Path) -> None:
+    """For a large file that is only read. A hard link can't leave its disk, and Windows seldom allows the other."""
+    for link in (os.link, os.symlink):
+        with suppress(OSError):
+            link(source.resolve(), destination)
+            return
+    shutil.copyfile(source, destination)
 
 
 def shipped_folder(name: str) -> Path:

@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from .disk import disk_fault
 from .errors import TTLLCapError, first_line
+from .hub_errors import hub_refusal
 
 DEFAULT_ENCODER = "laion/CLIP-ViT-L-14-laion2B-s32B-b82K"
 HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "force_download")
@@ -49,9 +51,12 @@ def loading(role: str, name: str | Path) -> Iterator[None]:
     except TTLLCapError:
         raise
     except Exception as error:  # The Hub client, safetensors, torch and open_clip each raise their own types.
+        if fault := disk_fault(error):
+            raise TTLLCapError(f"Could not load the {role} {name}. {fault}") from error
         if Path(name).exists():
             raise TTLLCapError(f"Could not load the {role} in {name} ({first_line(error)}).") from error
+        reason, fix = hub_refusal(error)
         raise TTLLCapError(
-            f"The {role} {name} is not a folder here and could not be downloaded ({first_line(error)}); "
-            "check its name and your access to it."
+            f"The {role} {name} is not a folder here and could not be downloaded ({reason}); "
+            f"{fix or 'check its name and your access to it'}."
         ) from error

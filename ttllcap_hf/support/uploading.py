@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from huggingface_hub import CommitInfo, HfApi, get_token
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RemoteEntryNotFoundError
+from huggingface_hub.errors import HFValidationError, RemoteEntryNotFoundError
 from huggingface_hub.utils import validate_repo_id
 
-from .errors import TTLLCapError, first_line
+from .errors import TTLLCapError
+from .hub_errors import hub_refusal
 from .pretrained import is_local, public_name
 
 CARD_FILE = "README.md"
@@ -110,16 +111,9 @@ class Target:
         except TTLLCapError:
             raise
         except Exception as error:  # The client raises HTTP, network, runtime and value errors.
-            answer = getattr(error, "response", None) if isinstance(error, HfHubHTTPError) else None
-            if answer is not None and answer.status_code in (401, 403):
-                raise TTLLCapError(
-                    f"The Hub refused to write to {self.repo_id} ({answer.status_code}); check that your token is "
-                    "valid and may write there."
-                ) from error
-            raise TTLLCapError(
-                f"The upload to {self.repo_id} failed ({first_line(error)}); repeat it, and what has arrived is not "
-                "sent again."
-            ) from error
+            reason, fix = hub_refusal(error)
+            fix = fix or "repeat it, and what has arrived is not sent again"
+            raise TTLLCapError(f"The upload to {self.repo_id} failed ({reason}); {fix}.") from error
 
 
 def as_text(value: object) -> str:

@@ -2,7 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from ..captioner import Captioner
@@ -13,21 +14,38 @@ from ..datastore.building.caption_list import captions_digest
 from ..datastore.indexing import AS_THE_PAPER, index_captions
 from ..datastore.store import Datastore
 from ..encoders.base import AS_WRITTEN, Encoder
+from ..support.disk import refuse_loop, writing
 from ..support.errors import TTLLCapError
 from ..support.files import refuse_unwritable, staged_files, write_text
+from ..support.locks import FolderLock
 from ..support.processes import ALONE, Processes
 from .arguments import TTLLCapTrainingArguments
 
 CACHE_FOLDER = "cache"
 _UNFINISHED = ".unfinished"  # There while the run's last files are written.
+_LOCK = ".lock"
+
+
+@contextmanager
+def occupied(directory: Path, processes: Processes) -> Iterator[None]:
+    """Keeps other runs out. The main process holds the lock for all of this run's."""
+    refuse_loop(directory)
+    if directory.is_file():
+        raise TTLLCapError(f"{directory} is a file; choose another output_dir.")
+    refuse_unwritable(directory / CACHE_FOLDER)
+    lock = FolderLock(directory.resolve() / _LOCK)
+    refusal = f"Another run is training in {directory}; wait for it to finish, or choose another output_dir."
+    try:
+        with writing(directory):
+            processes.from_main(lambda: lock.acquire(refusal))
+            yield
+    finally:
+        lock.release()
 
 
 def resume_point(args: TTLLCapTrainingArguments) -> Path | None:
     """The checkpoint to continue from, if any. Refuses a folder that holds other work."""
     directory, wanted = Path(args.output_dir), str(args.resume_from_checkpoint or "false")
-    if directory.is_file():
-        raise TTLLCapError(f"{directory} is a file; choose another output_dir.")
-    refuse_unwritable(directory / CACHE_FOLDER)
     held = {path.name for path in directory.glob("[!.]*")} - {DATASTORE_FOLDER, CACHE_FOLDER}
     checkpoints = {name for name in held if name.startswith("checkpoint-")}
     if (directory / _UNFINISHED).exists():

@@ -27,6 +27,7 @@ from . import assembly, hub, outputs
 from .arguments import TTLLCapTrainingArguments
 from .collator import Collator
 from .corpus import TrainingRows, caption_vectors, group_captions, in_even_style
+from .integrations import check_integrations
 from .naming import NamingDrill
 from .parsing import as_flags, parse_configuration
 from .queries import Queries, oracle_vectors
@@ -57,6 +58,15 @@ def run(
     args: TTLLCapTrainingArguments, settings: Settings, sources: Sequence[Any] = (), callbacks: Sequence[Any] = ()
 ) -> Captioner:
     """Trains, or only assembles a variant with nothing to train. `sources` replace `args.train_data`."""
+    if args.trains:
+        check_integrations(args)
+    with outputs.occupied(Path(args.output_dir), join_processes(None)):
+        return _run(args, settings, sources, callbacks)
+
+
+def _run(
+    args: TTLLCapTrainingArguments, settings: Settings, sources: Sequence[Any], callbacks: Sequence[Any]
+) -> Captioner:
     output_dir = Path(args.output_dir)
     # All that can fail quickly comes before the first long step.
     resume_from = outputs.resume_point(args)

@@ -5,7 +5,7 @@ from copy import copy
 from pathlib import Path
 from typing import Any
 
-from transformers import Trainer, TrainerCallback
+from transformers import ProgressCallback, Trainer, TrainerCallback
 from transformers.trainer_utils import HubStrategy
 
 from ..captioner import Captioner
@@ -43,6 +43,15 @@ class TTLLCapTrainer(Trainer):
             self.add_callback(PublishSaves(captioner, self.args.hub_strategy.value))
             self.args: Any = copy(self.args)
             self.args.hub_strategy = HubStrategy.END  # With any other, the Trainer would upload too.
+
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().train(*args, **kwargs)
+        except Exception:  # A bar that is left open would run into the message.
+            progress = self.pop_callback(ProgressCallback)
+            if progress is not None and progress.training_bar is not None:
+                progress.training_bar.close()
+            raise
 
     def save_model(self, output_dir: str | None = None, *args: Any, **kwargs: Any) -> None:
         """Our files come first, so a checkpoint is whole once the Trainer has written its state."""

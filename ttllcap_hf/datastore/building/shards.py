@@ -1,6 +1,7 @@
 """Encoding captions into files that outlive a kill."""
 
 import hashlib
+import io
 import json
 import shutil
 from collections.abc import Iterator, Sequence
@@ -44,8 +45,9 @@ def encode_shards(captions: pa.ChunkedArray, encoder: Encoder, folder: Path, pro
         with tqdm(desc="Encoding captions", total=left, unit="caption", disable=is_quiet) as bar:
             for number in share:
                 vectors, too_long = encoder.encode_counting(texts(number), bar.update)
-                with staged(paths[number]) as draft, draft.open("wb") as file:
-                    np.save(file, vectors)
+                np.save(content := io.BytesIO(), vectors)  # Writing a file itself, NumPy would drop a failure's cause.
+                with staged(paths[number]) as draft:
+                    draft.write_bytes(content.getbuffer())
                 yield too_long
 
     paths, missing = processes.from_main(find_missing)

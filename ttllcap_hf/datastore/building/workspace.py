@@ -3,13 +3,13 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from ...support.disk import writing
 from ...support.errors import TTLLCapError
 from ...support.files import refuse_unwritable, replace, surviving
+from ...support.locks import FolderLock
 from ..layout import CAPTIONS_FILE, INDEX_FILE, INFO_FILE
 
 
@@ -34,36 +34,36 @@ class Workspace:
         self.folder = self.destination.with_name(f".{self.destination.name}.partial")
         self.captions, self.shards, self.draft = (self.folder / name for name in ("captions", "shards", "draft"))
         self._receipt = self.folder / "delivered.json"
-        self._lock = FileLock(self.folder / "lock", timeout=0)
+        self._lock = FolderLock(self.folder / "lock")
 
     def claim(self) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise TTLLCapError(f"Another process is building {self.destination}; wait for it to finish.") from None
+        self._lock.acquire(f"Another process is building {self.destination}; wait for it to finish.")
 
     @contextmanager
     def tidied(self) -> Iterator[None]:
         """A failure keeps the folder only if it holds encoded captions."""
         finished = False
         try:
-            yield
+            with writing(self.destination):
+                yield
             finished = True
         finally:
-            if self._lock.is_locked:
+            if self._lock.is_held:
                 shutil.rmtree(self.draft, ignore_errors=True)
                 if finished or not any(self.shards.glob("*.npy")):
                     shutil.rmtree(self.shards, ignore_errors=True)  # The slow part goes while the receipt is there.
                     shutil.rmtree(self.folder, ignore_errors=True)
                 self._lock.release()
+                with suppress(OSError):  # On Windows, the lock's file has kept it until now.
+                    self.folder.rmdir()
 
     @contextmanager
     def delivery(self) -> Iterator[Path]:
         """Yields an empty folder, which takes the destination's place if the block succeeds."""
         shutil.rmtree(self.draft, ignore_errors=True)
         self.draft.mkdir()
-        yield self.draft
+        with writing(self.destination):  # Here too, so that FAISS's error reaches the other processes as ours.
+            yield self.draft
         check_destination(self.destination, overwrite=True)  # Hours may have passed since the first look.
         shutil.copyfile(self.draft / INFO_FILE, self._receipt)
         replace(self.draft, self.destination)
