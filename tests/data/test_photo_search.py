@@ -27,7 +27,7 @@ def test_a_nas_and_an_apps_folders_are_passed_over_and_all_is_counted(search):
     files = ["a.MOV", "2024/b.mov", "c.psd", "README", ".dtrash/a.jpg", "a.txt", "a.jpg.xmp", ".ttllcap/history.jsonl"]
     names, photo_filter = search(*(f"{folder}/thumb.jpg" for folder in folders), *files)
     assert names == PHOTOS
-    assert photo_filter.passed_over() == "6 thumbnail or bin folders, 1 hidden, 2 .mov, 1 .psd, 1 other files"
+    assert photo_filter.passed_over() == "6 thumbnail or bin folders, 1 hidden, 2 .mov, 1 .psd, 1 other file"
     assert search(paths=["lib/#recycle"])[0] == ["thumb.jpg"]
 
 

@@ -58,7 +58,7 @@ def test_accepted_captions_survive_overwrite_and_min_confidence(write, accept, c
     accept("a.jpg", "Our beagle Pixel.")
     write(*OUTPUTS[format], overwrite=True, confidences={"a.jpg": 0.1}, min_confidence=0.5)
     assert read_captions(format) == {"a.jpg": "Our beagle Pixel.", "b.jpg": "new", "c.jpg": "new"}
-    assert "1 captions were accepted" in caplog.text and "below" not in caplog.text
+    assert "`ttllcap review`, and are kept: 1." in caplog.text and "below" not in caplog.text
     assert write(*OUTPUTS[format], overwrite=True) == ["b.jpg", "c.jpg"]
 
 

@@ -20,7 +20,7 @@ def test_a_description_is_replaced_only_when_asked_and_the_rest_never(add_photos
     write_sidecar(Path("photos/b.jpg.XMP"), "Mine", ["Ann"])
     Path("photos/empty.jpg.xmp").touch()
     untouched = {path: path.read_bytes() for path in [*Path("photos").glob("*.jpg"), Path("photos/b.jpg.XMP")]}
-    assert write("xmp") == ["a.jpg", "c.jpg", "empty.jpg"] and "1 photos keep the description" in caplog.text
+    assert write("xmp") == ["a.jpg", "c.jpg", "empty.jpg"] and "got only keywords: 1." in caplog.text
     assert sidecars() == {"a.jpg.xmp": "Mine", "b.jpg.XMP": "Mine", "c.jpg.xmp": "new", "empty.jpg.xmp": "new"}
     assert write("xmp") == [] and untouched == {path: path.read_bytes() for path in untouched}
     write("xmp", text="again", overwrite=True)
@@ -65,7 +65,7 @@ def pair(add_photos):
 def test_a_raw_file_and_its_jpeg_share_a_short_sidecar(pair, write, accept, caplog, format, flags):
     assert write(format, **flags) == ["a.jpg", "b.dng"] and write(format, **flags) == []
     assert sorted(path.name for path in Path("photos").glob(f"*.{format}")) == [f"a.{format}", f"b.{format}"]
-    assert "1 RAW files share a sidecar" in caplog.text
+    assert "photo of the same name: 1." in caplog.text
     accept("a.DNG", "Mine")
     write(format, overwrite=True, **flags)
     assert "Mine" in Path(f"photos/a.{format}").read_text()
@@ -88,13 +88,13 @@ def test_other_twins_leave_the_short_name_to_the_raw_file(pair, add_photos, writ
 
 def test_what_is_passed_over_is_counted_in_one_line(pair, add_photos, write, caplog, monkeypatch):
     add_photos("@eaDir/a.jpg/SYNOPHOTO_THUMB_XL.jpg", "private/c.jpg", "clip.mov")
-    assert write("metadata", exclude=["private"]) == ["a.jpg"] and "2 camera RAW files (this format" in caplog.text
+    assert write("metadata", exclude=["private"]) == ["a.jpg"] and "2 camera RAW files (not for this" in caplog.text
     os.remove("photos/metadata.jsonl")
     monkeypatch.setitem(sys.modules, "rawpy", None)
     caplog.clear()
     with pytest.warns(UserWarning, match="--exclude 'typo' matches nothing"):
         assert write("txt", exclude=["private", "typo"]) == ["a.jpg"]
     assert set(caplog.messages) == {
-        'Passed over: 2 camera RAW files (they need `pip install ".[raw]"` in a clone), '
-        "1 thumbnail or bin folders, 1 by --exclude, 1 .mov."
+        'Passed over: 2 camera RAW files (needs `pip install ".[raw]"` in a clone), '
+        "1 thumbnail or bin folder, 1 by --exclude, 1 .mov."
     }

@@ -31,7 +31,7 @@ class PhotoFilter:
         self._patterns = {typed: _folded(typed).removeprefix("./").rstrip("/") for typed in exclude}
         self.unused_patterns = list(self._patterns)
         self._takes_raw = takes_raw and can_read_raw()
-        self._raw_note = f"they need {RAW_EXTRA}" if takes_raw else "this format can't hold them"
+        self._raw_note = f"needs {RAW_EXTRA}" if takes_raw else "not for this format"
         self._reasons: Counter[str] = Counter()
         self._suffixes: Counter[str] = Counter()
 
@@ -46,9 +46,9 @@ class PhotoFilter:
         if name.startswith("."):
             self._reasons["hidden"] += 1
         elif is_folder and _MACHINE_FOLDERS.fullmatch(name):
-            self._reasons["thumbnail or bin folders"] += 1
+            self._reasons["thumbnail or bin folder(s)"] += 1
         elif not is_folder and has_raw_suffix(name) and not self._takes_raw:
-            self._reasons[f"camera RAW files ({self._raw_note})"] += 1
+            self._reasons[f"camera RAW file(s) ({self._raw_note})"] += 1
         elif not is_folder and not has_photo_suffix(name):
             self._suffixes[suffix if suffix.isprintable() and 0 < len(suffix) < 12 else ""] += 1
         else:
@@ -75,8 +75,8 @@ class PhotoFilter:
         """Such as "4 .mov, 1 hidden", or "" for nothing."""
         suffixes = [(suffix, count) for suffix, count in self._suffixes.most_common() if suffix][:_KINDS_SHOWN]
         others = self._suffixes.total() - sum(count for _, count in suffixes)
-        counts = [*self._reasons.most_common(), *suffixes, ("other files", others)]
-        return ", ".join(f"{count:,} {kind}" for kind, count in counts if count)
+        counts = [*self._reasons.most_common(), *suffixes, ("other file(s)", others)]
+        return ", ".join(f"{count:,} {kind.replace('(s)', 's' * (count > 1))}" for kind, count in counts if count)
 
 
 def _folded(text: str) -> str:

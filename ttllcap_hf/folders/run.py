@@ -56,7 +56,7 @@ class Run:
         if done := self.total - len(pending) - self.output.skipped - self.output.sharing - len(self.output.unsure):
             LOGGER.info(f"{done:,} of {self.total:,} images already have a caption under their name, which is kept.")
         if accepted := sum(self.output.origins.accepted(photo.path) is not None for photo in photos):
-            LOGGER.info(f"{accepted:,} captions were accepted in `ttllcap review`, and no new one replaces them.")
+            LOGGER.info(f"Captions that were accepted in `ttllcap review`, and are kept: {accepted:,}.")
         # A damaged photo stays pending for ever, and is not worth loading the model for.
         for position, photo in enumerate(pending):
             try:

@@ -55,7 +55,7 @@ class Sidecars(Output):
             except (FileError, OSError) as error:
                 self._refuse(photo, sidecar, error)
         if self.sharing:
-            LOGGER.info(f"{self.sharing:,} RAW files share a sidecar with the photo of the same name.")
+            LOGGER.info(f"RAW files that share a sidecar with the photo of the same name: {self.sharing:,}.")
         return [photo for photo in photos if photo in self._sidecars]
 
     def add(self, entries: Entries) -> None:

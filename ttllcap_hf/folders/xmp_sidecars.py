@@ -24,7 +24,7 @@ class XmpSidecars(Sidecars):
     def finish(self) -> None:
         super().finish()
         if self._kept:
-            LOGGER.info(f"{self._kept:,} photos keep the description that they had, and got only keywords.")
+            LOGGER.info(f"Photos that keep the description that they had, and got only keywords: {self._kept:,}.")
 
     def _is_complete(self, sidecar: Path) -> bool:
         return xmp.is_complete(sidecar)
