@@ -7,6 +7,10 @@ from collections.abc import Iterator
 from ..support.processes import join_processes
 from . import options
 
+# A stopped run continues only with the same.
+_MODEL_FLAGS = ("model", "encoder", "datastore", "add_captions", "caption_column", "encoding", "int8")
+_OUTPUT_FLAGS = ("details", "lightroom", "overwrite")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", help="Photos, or folders to search with their subfolders.")
@@ -44,8 +48,7 @@ def run(args: argparse.Namespace) -> int:
         warnings.simplefilter("ignore")
     warnings.filterwarnings("ignore", module=r"PIL\.")  # Of odd metadata, without the photo's name.
 
-    deciding = ("model", "encoder", "datastore", "add_captions", "int8", "details", "lightroom", "overwrite")
-    flags = {name: getattr(args, name) for name in deciding} | changes
+    flags = {name: getattr(args, name) for name in (*_MODEL_FLAGS, *_OUTPUT_FLAGS)} | changes
     output = choose_output(args.format, args.paths, args.output, flags)
 
     def caption(paths: list[str]) -> Iterator[Batch]:
