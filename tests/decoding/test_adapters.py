@@ -18,9 +18,9 @@ def test_merging_lora_keeps_the_output_and_the_original(model):
     merged = merged_copy(model.decoder)
     assert not any("lora" in name for name in merged.state_dict())
     torch.testing.assert_close(merged(ids).logits, model.decoder(ids).logits, atol=1e-4, rtol=1e-4)
-    assert {parameter.dtype for parameter in merged_copy(model.decoder, torch.bfloat16).parameters()} == {
-        torch.bfloat16
-    }
+    halved = merged_copy(model.decoder, torch.bfloat16)
+    assert {parameter.dtype for parameter in halved.parameters()} == {torch.bfloat16}
+    assert halved(ids).logits.dtype == torch.float32
     torch.testing.assert_close(model.state_dict(), before, atol=0, rtol=0)
 
 

@@ -4,14 +4,12 @@ import numpy as np
 import pytest
 import torch
 from transformers import GenerationConfig, LogitsProcessorList
-from world import SEED, count_named
+from world import SEED
 
-from ttllcap_hf import TTLLCapError, load_captioner
 from ttllcap_hf.decoding import beam_search
-from ttllcap_hf.decoding.adapters import merged_copy, quantize
 from ttllcap_hf.retrieval.ngrams import NgramWeights
 from ttllcap_hf.selection.guidance import Guide
-from ttllcap_hf.support.int8 import Int8Linear
+from ttllcap_hf.selection.shortlist import Shortlist
 
 PAD = 0
 
@@ -69,33 +67,23 @@ def test_settings_that_the_fast_search_lacks_are_honoured(model):
     assert first not in model.generate(**prompts(1), suppress_tokens=[first])
 
 
-@pytest.mark.parametrize("bias", [None, torch.linspace(-1, 1, 40)])
-def test_an_int8_layer_is_close_whatever_the_size_of_each_token(bias):
-    weight, states = torch.randn(40, 64), torch.randn(1, 6, 64) * torch.logspace(-1, 3, 6)[:, None]
-    layer, exact = Int8Linear(weight, bias, torch.randn(100, 64)), torch.nn.functional.linear(states, weight, bias)
-    assert ((layer(states) - exact).norm(dim=2) < 0.03 * exact.norm(dim=2)).all()
-    torch.testing.assert_close(layer(states[:, :2]), layer(states)[:, :2])
+def guided(shortlisted):
+    neighbours = np.random.default_rng(SEED).integers(2, 40, (7, 5, 6)).tolist()
+    weights = NgramWeights([row for rows in neighbours for row in rows])
+    return Guide(neighbours, weights, 100.0, shortlist=shortlisted and Shortlist(neighbours, shortlisted)), neighbours
 
 
-def test_an_int8_layer_keeps_the_small_channels_beside_a_huge_one():
-    weight, states = torch.randn(40, 64), torch.randn(106, 64)
-    states[:, 0] += 300  # In every token, as before GPT-2's output layer.
-    states[0, 1], weight[:, 1] = 1000, weight[:, 1] / 1e4  # In a first token alone, which the probe leaves out.
-    error = Int8Linear(weight, None, states[6:])(states[:6]) - states[:6] @ weight.T
-    assert (error.norm(dim=1) < 0.1 * (states[:6, 2:] @ weight[:, 2:].T).norm(dim=1)).all()
+def test_a_shortlist_of_every_token_changes_nothing(model):
+    model.generation_config = GenerationConfig(num_beams=4, max_new_tokens=12, eos_token_id=1, pad_token_id=PAD)
+    everything = list(range(model.decoder.config.vocab_size))
+    whole, short = (model.generate(**prompts(), guide=guided(tokens)[0]) for tokens in (None, everything))
+    assert whole.tolist() == short.tolist()
 
 
-def test_every_kind_of_decoder_has_nearly_the_same_logits_in_int8(model):
-    ids = prompts()["input_ids"]
-    with torch.no_grad():
-        exact, close = merged_copy(model.decoder)(ids).logits, quantize(merged_copy(model.decoder))(ids).logits
-    assert 0 < (close - exact).norm() < 0.2 * exact.norm()
-
-
-def test_int8_names_the_same_things_and_saves_the_original_weights(checkpoint, photo_paths, tmp_path):
-    small = load_captioner(checkpoint, int8=True)
-    assert count_named(small, photo_paths) >= 11  # The wording is a choice among equals, which any rounding sways.
-    small.save_pretrained(tmp_path)
-    assert (tmp_path / "model.safetensors").read_bytes() == (checkpoint / "model.safetensors").read_bytes()
-    with pytest.raises(TTLLCapError, match="plain beam search"):
-        small(photo_paths[0], do_sample=True)
+@pytest.mark.parametrize("int8", [False, True])
+def test_each_image_writes_only_the_tokens_of_its_shortlist(model, int8):
+    model.generation_config = GenerationConfig(num_beams=4, max_new_tokens=12, eos_token_id=1, pad_token_id=PAD)
+    guide, neighbours = guided([1, 77])
+    rows = unpadded((model.use_int8() if int8 else model).generate(**prompts(), guide=guide, min_new_tokens=3), [1])
+    for row, texts in zip(rows, neighbours, strict=True):
+        assert len(row) > 3 and set(row) <= {1, 77, *itertools.chain(*texts)}

@@ -26,7 +26,7 @@ class Rules:
         """Takes from `log_probs`, (images, beams, columns), given each beam's tokens so far."""
         width, rows = written.shape[1], written.flatten(0, 1).tolist()
         texts = self._tokenizer.batch_decode(rows, skip_special_tokens=True) if written.shape[2] else [""] * len(rows)
-        beams, tokens = [], []
+        beams, tokens = list[int](), list[np.ndarray]()
         for beam, (image, text) in enumerate(zip(images.repeat_interleave(width).tolist(), texts, strict=True)):
             found = self._avoidances[image].forbidden(text) if self._avoidances else []
             found += [self._ending] if count_words(text) < self._min_words else []

@@ -1,5 +1,6 @@
 """Which device to run on, in what precision, and how much at a time."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
@@ -56,11 +57,11 @@ def in_shares_that_fit(count: int, work: Callable[[slice], Result]) -> list[Resu
     return results
 
 
-def can_compile(device: torch.device) -> bool:
+def can_compile(device: torch.device, backend: str | None = None) -> bool:
     """`torch.compile` needs a C++ compiler, and Triton on a GPU. Without them it would fail at the first step."""
     try:
-        torch.compile(lambda values: values.sin() + 1)(torch.ones(2, device=device))
+        torch.compile(lambda values: values.sin() + 1, backend=backend or "inductor")(torch.ones(2, device=device))
     except Exception as error:  # Dynamo, Inductor and Triton each raise their own types.
-        LOGGER.warning(f"torch.compile does not work here ({first_line(error)}), so the model runs uncompiled.")
+        warnings.warn(f"torch.compile fails here ({first_line(error)}), so the model runs uncompiled.", stacklevel=2)
         return False
     return True

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+import torch
+import world
+
+from ttllcap_hf import Datastore
+from ttllcap_hf.encoders.base import unit
+from ttllcap_hf.encoders.factory import load_encoder
+from ttllcap_hf.encoders.image_stream import stream_vectors, to_pixels
+from ttllcap_hf.encoders.merging import merged
+from ttllcap_hf.encoders.siglip_towers import PhotoTower, TextTower
+from ttllcap_hf.support.int8 import int8_pays
+
+CPU = torch.device("cpu")
+MANY = [f"{caption} {number}" for number in range(200) for caption in world.CAPTIONS[number % 9 :: 999]]
+
+
+@torch.no_grad()
+def test_the_towers_compute_what_the_stock_ones_do(siglip, photo_paths):
+    encoder = load_encoder(siglip, CPU)
+    model, ids = encoder.model, torch.randint(20, (5, 16))
+    pixels = torch.cat([to_pixels(encoder, path)["pixel_values"] for path in photo_paths])
+    expected = model.get_image_features(pixel_values=pixels).pooler_output
+    torch.testing.assert_close(PhotoTower(model.vision_model)(pixels), expected, atol=5e-3, rtol=0)
+    for mask in (None, (torch.arange(16) < torch.arange(3, 8)[:, None]).long()):
+        expected = model.get_text_features(input_ids=ids, attention_mask=mask).pooler_output
+        torch.testing.assert_close(TextTower(model.text_model)(ids, mask), expected, atol=5e-3, rtol=0)
+
+
+@pytest.mark.parametrize(("int8", "fewer_tokens", "least"), [(True, False, 0.99), (False, True, 0.8)])
+def test_hastened_photos_stay_close_whatever_their_batch(siglip, photo_paths, int8, fewer_tokens, least):
+    encoder = load_encoder(siglip, CPU)
+    exact = unit(np.array(list(stream_vectors(encoder, photo_paths))))
+    encoder.hasten_photos(int8, fewer_tokens)
+    close = unit(np.array(list(stream_vectors(encoder, photo_paths))))
+    assert (exact * close).sum(1).mean() > least and not np.allclose(exact, close, atol=1e-4)
+    np.testing.assert_allclose(unit(next(stream_vectors(encoder, photo_paths[5:6]))), close[5], atol=2e-3)
+
+
+def test_merging_joins_the_most_alike_tokens_and_keeps_the_sum():
+    states, sizes = torch.randn(3, 9, 16), torch.randint(1, 5, (3, 9, 1)).float()
+    states[:, 4] = states[:, 7]
+    fewer, new_sizes = merged(states, sizes, states, 1)
+    torch.testing.assert_close((fewer * new_sizes).sum(1), (states * sizes).sum(1))
+    torch.testing.assert_close(fewer[:, -1], states[:, 7])
+    assert fewer.shape == (3, 8, 16) and new_sizes[:, -1].equal(sizes[:, 4] + sizes[:, 7])
+
+
+def test_many_captions_are_indexed_in_8_bits_where_that_pays_unless_it_is_refused(siglip, tmp_path):
+    plain = load_encoder(siglip, CPU)
+
+    def is_exact(captions, **options):
+        store = Datastore.from_captions(captions, encoder=siglip, output=tmp_path / "store", overwrite=True, **options)
+        store.check_encoder(plain)
+        exact, found = unit(plain.encode_texts(captions)), store.vectors(np.arange(len(store)))
+        assert (exact * found).sum(1).min() > 0.99
+        return np.allclose(exact, found, atol=1e-5)
+
+    assert is_exact(MANY[:20]) and is_exact(MANY, int8=False)
+    assert is_exact(MANY) != int8_pays(CPU)
