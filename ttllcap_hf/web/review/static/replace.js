@@ -29,7 +29,7 @@ export class ReplaceDialog {
 
   open(ids) {
     this.#ids = ids;
-    setText(byId("replace-scope"), `In the ${counted(ids.length, "photo")} of the list. Undo takes it all back.`);
+    setText(byId("replace-scope"), `In the ${counted(ids.length, "photo")} listed. You can undo it.`);
     this.dialog.showModal();
     this.#form.elements.find.select();
     this.#preview();

@@ -12,6 +12,7 @@ export class Review {
   stage = new Stage(this.drafts, { onTake: (text) => this.accept(text), onTag: (tag) => this.filterBy(tag) });
   #ratedAtSort = 0;
   #isRefreshing = false;
+  #isBehind = false; // Whether a refresh was asked for during another.
 
   async start() {
     const { status } = await ask("rows", { ids: [], in_view: [] });
@@ -23,10 +24,10 @@ export class Review {
     this.saveTyping();
     const { ids, tags, located, status } = await ask("order", { ...filters(), locate });
     this.#ratedAtSort = status.rated;
-    this.rows.clear();
     drawTags(tags);
     this.list.show(ids, ids.indexOf(located));
     this.take({ rows: [], status });
+    this.#renew();
   }
 
   filterBy(tag) {
@@ -36,12 +37,21 @@ export class Review {
   }
 
   async refresh() {
+    this.#isBehind = this.#isRefreshing;
     if (this.#isRefreshing) return;
     this.#isRefreshing = true;
     const { ids, position, wanted } = this.list;
     const answer = await ask("rows", { ids: wanted, in_view: ids.slice(position, position + 3) }).catch(report);
     this.#isRefreshing = false;
     if (answer) this.take(answer);
+    if (answer && this.#isBehind) this.refresh();
+  }
+
+  /** The rows in sight stay until their new selves come, so that nothing blinks. */
+  #renew() {
+    const wanted = new Set(this.list.wanted);
+    for (const id of this.rows.keys()) if (!wanted.has(id)) this.rows.delete(id);
+    this.refresh();
   }
 
   take({ rows, status }) {
@@ -114,9 +124,8 @@ export class Review {
 
   /** After a step that may have changed many captions. */
   finish(answer, done) {
-    if (answer.changed > 1) this.rows.clear();
     this.take(answer);
-    this.refresh();
+    this.#renew();
     say(answer.refused ? `${done} ${counted(answer.refused, "caption")} left alone. ${answer.reason}` : done);
   }
 
@@ -129,7 +138,8 @@ export class Review {
     const now = answer.error ? seen : answer.rows[0].caption;
     if (answer.error || answer.refused) {
       const reason = answer.error instanceof Stopped ? "" : (answer.error?.message ?? answer.reason);
-      const theirs = now === seen ? "" : ` It now reads:\n${now ?? "(nothing)"}\nSave again to replace that, or discard yours.`;
+      const advice = "Save again to replace that, or discard yours.";
+      const theirs = now === seen ? "" : ` It now reads:\n${now ?? "(nothing)"}\n${advice}`;
       if (later) this.drafts.set(name, { text: later.text, seen: now, held: `Not saved. ${reason}${theirs}` });
       this.#goTo(id);
       say(`Not saved. ${later ? "" : reason}`);
