@@ -50,7 +50,10 @@ class Photos:
 
 @cache
 def load(model: str | None, int8: bool) -> Captioner:
-    return load_captioner(model, int8=int8).captioner
+    captioner = load_captioner(model).captioner
+    if int8:
+        captioner.model.use_int8()
+    return captioner
 
 
 def report_gain(photos: Photos, count: int) -> Suggester:
@@ -88,7 +91,7 @@ def main() -> None:
     parser.add_argument("--unlike", required=True, help="photos with references, of other things")
     parser.add_argument("--corrections", type=positive, default=40, help="how many photos to correct")
     parser.add_argument("--model", help="by default the starter")
-    parser.add_argument("--int8", action="store_true", help="decode in 8 bits")
+    parser.add_argument("--int8", action="store_true", help="decode in 8 bits; the photo tower keeps its 32")
     parser.add_argument("--cache", type=Path, help="a folder for vectors and captions; empty it for another model")
     arguments = parser.parse_args()
     quiet_libraries()

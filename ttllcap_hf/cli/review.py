@@ -49,10 +49,10 @@ def run(args: argparse.Namespace) -> None:
     changes = options.caption_options(args)
     deciding = {name: getattr(args, name) for name in _MODEL_FLAGS} | changes
     model = None if args.no_model else json.dumps([entry for entry in deciding.items() if entry[1] is not None])
-    flags = {name: getattr(args, name) for name in _PLACE_FLAGS} | {"corrections": args.personal_store, "model": model}
+    flags = {name: getattr(args, name) for name in _PLACE_FLAGS}
     with (
         listen(args.host, args.port) as listener,
-        open_review(args.folder, **flags) as review,
+        open_review(args.folder, corrections=args.personal_store, model=model, **flags) as review,
         serve(review, listener) as url,
         suppress(KeyboardInterrupt),
     ):

@@ -72,7 +72,7 @@ class History:
     def _take(self, record: Record) -> None:
         if "closes" not in record:
             changes = [Change(name, Mark(*before), Mark(*after)) for name, before, after in record["changes"]]
-            self.unfinished[record["id"]] = Step(**record | {"changes": changes})
+            self.unfinished[record["id"]] = Step(**record)._replace(changes=changes)
             return
         step, refused = self.unfinished.pop(record["closes"]), set(record["refused"])
         made = [change for change in step.changes if change.name not in refused]

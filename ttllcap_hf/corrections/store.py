@@ -92,7 +92,7 @@ class PersonalStore:
         self.corrections.pop(record["key"], None)
         if not record.get("removed"):
             fields = {name: record[name] for name in Correction._fields}
-            self.corrections[record["key"]] = Correction(**fields | {"vector": unpack(record["vector"])})
+            self.corrections[record["key"]] = Correction(**fields)._replace(vector=unpack(record["vector"]))
 
 
 def open_corrections(path: str | Path) -> PersonalStore:

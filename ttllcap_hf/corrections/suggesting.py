@@ -35,14 +35,16 @@ class Suggester:
 
     def near(self, vectors: np.ndarray) -> list[Near]:
         """For each photo, the corrections that may apply, nearest first. Most photos have none."""
-        if not self._corrections or not len(vectors):
-            return [[] for _ in vectors]
+        found: list[Near] = [[] for _ in range(len(vectors))]
+        if not self._corrections or not found:
+            return found
         lengths = np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
-        found = []
-        for row in vectors / lengths @ self._vectors.T:
+        similarities = vectors @ self._vectors.T / lengths
+        for photo in np.flatnonzero(similarities.max(axis=1) >= RELATED):
+            row = similarities[photo]
             related = np.flatnonzero(row >= RELATED)
             best = related[np.argsort(-row[related], kind="stable")[:_MOST_TRIED]]
-            found.append([(float(row[at]), self._corrections[at]) for at in best])
+            found[photo] = [(float(row[at]), self._corrections[at]) for at in best]
         return found
 
 

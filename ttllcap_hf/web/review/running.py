@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import uvicorn
 
@@ -18,7 +19,7 @@ from .session import Review
 def serve(review: Review, listener: socket.socket) -> Iterator[str]:
     """Yields the page's address. Leaving the block waits for the edits that are being written."""
     secret = secrets.token_urlsafe(12)
-    quiet = {"log_config": None, "access_log": False, "server_header": False}
+    quiet: dict[str, Any] = {"log_config": None, "access_log": False, "server_header": False}
     server = uvicorn.Server(uvicorn.Config(build_app(review, secret), ws="none", lifespan="off", **quiet))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each body waits 40 ms behind its headers.
     address, port = listener.getsockname()[:2]
