@@ -42,7 +42,7 @@ def measure(model: str, photos: Path) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--photos", required=True, help="a folder of photos, repeated to fill each size")
-    parser.add_argument("--model", help="a checkpoint; by default a tiny one is trained")
+    parser.add_argument("--model", help="a checkpoint or starter; by default a tiny one is trained")
     parser.add_argument("--sizes", type=int, nargs=2, default=(1000, 10_000))
     arguments = parser.parse_args()
 

@@ -22,7 +22,7 @@ from .checkpoint.trained_weights import save_trained, whole_weights
 from .checkpoint.uploading import publish_checkpoint, take_push_options
 from .configuration_ttllcap import TTLLCapConfig
 from .decoding import attention, beam_search, cross_attention
-from .decoding.adapters import MergedDecoder, add_lora, merged_copy, quantize
+from .decoding.adapters import MergedDecoder, add_lora, merged_copy, quantize, shared_copy
 from .decoding.attention import window
 from .selection.choice import Ranker, has_choice
 from .selection.evidence import Evidence
@@ -284,7 +284,7 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         """Makes `generate` use an 8-bit copy of the weights as they are now. Saving still writes the originals."""
         if self.device.type != "cpu" or not self.runs_unpadded:
             raise TTLLCapError(f"int8 needs the CPU and a decoder of type {', '.join(attention.MODEL_TYPES)}.")
-        self._int8_decoder = [merged_copy(self.decoder, torch.float32)]
+        self._int8_decoder = [shared_copy(self.decoder, torch.float32)]
         self.is_newly_converted = quantize(self._int8_decoder[0])
         return self
 

@@ -1,33 +1,29 @@
 """The `image-to-text` pipeline."""
 
 from collections.abc import Sized
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from torch.utils.data import Dataset, IterableDataset
 from transformers import GenerationConfig, Pipeline
 
 from .captioner import Caption, Captioner
-from .checkpoint.processor_files import load_processor
 from .checkpoint.uploading import publish_checkpoint, take_push_options
+from .corrections.captioning import with_corrections
+from .corrections.store import PersonalStore, open_corrections
 from .data.captions import as_sources, read_captions
 from .data.image_arrays import Array
 from .data.image_inputs import ImageInput, IndexedInputs, image_inputs, is_one_image
-from .datastore.derived import cached_datastore, with_added
 from .datastore.store import is_store
+from .loading import Sources, load_parts
 from .modeling_ttllcap import TTLLCapModel
 from .processing_ttllcap import TTLLCapProcessor
 from .settings import SETTING_NAMES, Settings
-from .starter import loading as starter
-from .support.conversion import load_converted
 from .support.devices import choose_device
-from .support.errors import TTLLCapError, refuse_unknown
-from .support.int8 import int8_pays
-from .support.pretrained import HUB_OPTIONS, loading
+from .support.errors import TTLLCapError, refuse_unknown, require
+from .support.pretrained import HUB_OPTIONS
 
-_FAST_BEAMS = 4
-_FAST_SETTINGS = {"shortlist": 256, "similarity_weight": 0.0}
 _GENERATION_NAMES = [name for name in vars(GenerationConfig()) if name[0] != "_" and name != "return_dict_in_generate"]
 
 
@@ -44,6 +40,7 @@ class TTLLCapPipeline(Pipeline):
 
     _load_processor = True
     _load_image_processor = _load_video_processor = _load_feature_extractor = _load_tokenizer = False
+    corrections: PersonalStore | None = None
 
     def __init__(self, model: TTLLCapModel, *args: Any, **kwargs: Any) -> None:
         super().__init__(model, *args, **kwargs)
@@ -51,7 +48,8 @@ class TTLLCapPipeline(Pipeline):
 
     @property
     def captioner(self) -> Captioner:
-        return self.processor.captioner(self.model)
+        captioner = self.processor.captioner(self.model)
+        return captioner if self.corrections is None else with_corrections(captioner, self.corrections)
 
     def __call__(self, inputs: Any = None, *, images: Any = None, **kwargs: Any) -> Any:
         if (inputs is None) == (images is None):
@@ -120,8 +118,11 @@ def load_captioner(
     encoder: str | Path | None = None,
     datastore: Any = None,
     add_captions: Any = None,
+    caption_column: str | None = None,
+    encoding: str | None = None,
+    corrections: str | Path | None = None,
     device: Any = None,
-    int8: bool | None = None,
+    int8: bool | Literal["auto"] = False,
     fast: bool = False,
     **options: Any,
 ) -> TTLLCapPipeline:
@@ -129,44 +130,20 @@ def load_captioner(
 
     `encoder` and `datastore` replace the checkpoint's, and `datastore` may also be captions, as a file, a list or a
     Dataset, which are indexed once. `add_captions` are such captions too, but join the store, and lead where they fit.
-    `int8` computes in 8 bits on the CPU. `fast` gives up some quality for speed, and uses 8 bits where they pay.
+    `caption_column` and `encoding` are those of such captions. `corrections` is a folder that was reviewed.
+    `int8` computes in 8 bits on the CPU, or with `auto` wherever that pays. `fast` gives up some quality for speed.
     `options` are the Hub's, such as `revision`, and defaults for every call.
     """
-    device = choose_device("cpu" if int8 and device is None else device)
+    require(int8 in (True, False, None, "auto"), "int8", int8, "True, False or auto")
+    device = choose_device("cpu" if int8 and int8 != "auto" and device is None else device)
     hub_options = {name: options.pop(name) for name in (*HUB_OPTIONS, "subfolder") if name in options}
-    captions = None
+    captions, read = None, partial(read_captions, column=caption_column, encoding=encoding)
     if datastore is not None and not is_store(datastore):
-        captions, datastore = list(read_captions(as_sources(datastore))), None
-    added = None if add_captions is None else list(read_captions(as_sources(add_captions)))
-    is_starter = starter.is_named(model)
-    if is_starter:
-        model, captioner = starter.CHECKPOINT, starter.starter_processor(encoder, datastore, **hub_options)
-    else:
-        with loading("model", model):
-            captioner = load_processor(model, encoder, False if captions else datastore, hub_options)
-    is_chosen = int8 is None and fast and int8_pays(device)
-    captioner.lazy_encoder.hasten_photos(bool(int8 or is_chosen) and device.type == "cpu", fewer_tokens=fast)
-    if is_starter and datastore is None and captions is None:
-        captioner = captioner.with_store(starter.own_store(captioner.to(device).encoder()))
-    elif is_starter:  # Everyday names would override the wording that the user chose.
-        captioner = replace(captioner, settings=captioner.settings.updated(naming=0.0))
-
-    def load_weights() -> TTLLCapModel:
-        with loading("model", model):
-            return TTLLCapModel.from_pretrained(model, use_safetensors=True, **hub_options).to(device)
-
-    def convert(loaded: TTLLCapModel) -> bool:
-        return bool(int8 or (is_chosen and loaded.runs_unpadded)) and loaded.use_int8().is_newly_converted
-
-    weights = load_converted(load_weights, convert)
-    if fast:
-        weights.generation_config.num_beams = min(weights.generation_config.num_beams or 1, _FAST_BEAMS)
-        captioner = replace(captioner, settings=captioner.settings.updated(**_FAST_SETTINGS))
-    if captions:
-        captioner = captioner.with_store(cached_datastore(captions, captioner.to(device).encoder()))
-    if added:
-        if captioner.store is None:
-            raise TTLLCapError("This checkpoint has no datastore to add captions to; give them as the datastore.")
-        captioner = captioner.with_store(with_added(captioner.store, added, captioner.to(device).encoder()))
+        captions, datastore = list(read(as_sources(datastore))), None
+    added = None if add_captions is None else list(read(as_sources(add_captions)))
+    personal = None if corrections is None else open_corrections(corrections)
+    captioner = load_parts(model, Sources(encoder, datastore, captions, added), device, int8, fast, **hub_options)
     processor = TTLLCapProcessor.from_captioner(captioner)
-    return TTLLCapPipeline(weights, processor=processor, task="image-to-text", device=device, **options)
+    pipeline = TTLLCapPipeline(captioner.model, processor=processor, task="image-to-text", device=device, **options)
+    pipeline.corrections = personal
+    return pipeline

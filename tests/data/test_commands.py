@@ -10,7 +10,7 @@ from importlib import import_module
 import pytest
 from running import refused
 
-from ttllcap_hf import Datastore
+from ttllcap_hf import Datastore, load_captioner
 
 TEXTS = ["a red café", "a blue pillar"]
 
@@ -78,3 +78,24 @@ def test_the_benchmark_reads_every_caption_with_each_reader(root, captions, monk
     runpy.run_path(str(root / "benchmarks" / "readers.py"), run_name="__main__")
     rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines()[2:]]
     assert [row[1] for row in rows] == ["10", "10", "10", "10", "2", "2", "1"]
+
+
+def test_training_python_and_scoring_take_an_encoding_too(ttllcap, train, photos, export, tmp_path):
+    reading = {"encoding": "utf-16", "caption_column": "Légende"}
+    run = train(tmp_path / "run", train_data=export, max_steps=1, **reading)
+    assert Datastore(run / "datastore").dataset["caption"] == TEXTS
+    assert load_captioner(run, datastore=export, **reading).captioner.store.dataset["caption"] == TEXTS
+    (file := tmp_path / "p.tsv").write_text(f"a.jpg\t{TEXTS[0]}\nb.jpg\ta new one\n", "utf-16")
+    flags = ["--data", file, "--predictions", file, "--datastore", export, "--no_meteor"]
+    status, out, _ = ttllcap("evaluate", *flags, *(f"--{name}={value}" for name, value in reading.items()))
+    assert status == 0 and json.loads(out)["copied"] == 50
+
+
+def test_a_stores_card_names_its_sources_as_text(hub, clip, tmp_path):
+    (tmp_path / "[my]_.txt").write_text("\n".join(TEXTS), "utf-8")
+    Datastore.from_captions(tmp_path / "[my]_.txt", output=tmp_path / "store", encoder=clip)
+    with pytest.warns(UserWarning, match="others need a copy"):
+        Datastore.from_captions(["one more"], output=tmp_path / "store", append=True).push_to_hub("user/store")
+    files = hub.repositories["datasets/user/store"].files()
+    assert "| --- | --- |\n| \\[my\\]\\_.txt | 2 |\n| (not named) | 1 |\n\n## Use" in files["README.md"].decode()
+    assert not any(str(tmp_path).encode() in content for content in files.values())

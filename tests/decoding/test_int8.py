@@ -4,7 +4,7 @@ from huggingface_hub import cached_assets_path
 from world import count_named
 
 from ttllcap_hf import load_captioner
-from ttllcap_hf.decoding.adapters import merged_copy, quantize
+from ttllcap_hf.decoding.adapters import merged_copy, quantize, shared_copy
 from ttllcap_hf.decoding.heads import Int8Head
 from ttllcap_hf.support.int8 import Int8Linear, fit
 
@@ -36,7 +36,7 @@ def test_a_layer_keeps_the_small_channels_beside_a_huge_one():
 
 @torch.no_grad()
 def test_every_kind_of_decoder_has_nearly_the_same_logits(model):
-    quantize(small := merged_copy(model.decoder))
+    quantize(small := shared_copy(model.decoder))
     exact = merged_copy(model.decoder)(IDS).logits
     assert 0 < (small(IDS).logits - exact).norm() < 0.2 * exact.norm()
 
@@ -45,7 +45,7 @@ def test_every_kind_of_decoder_has_nearly_the_same_logits(model):
 @torch.no_grad()
 def test_a_conversion_is_made_once_for_the_same_weights_and_again_if_it_is_damaged(model):
     def convert():
-        is_new = quantize(small := merged_copy(model.decoder))
+        is_new = quantize(small := shared_copy(model.decoder))
         return is_new, small(IDS).logits.tolist()
 
     folder, lora = cached_assets_path("ttllcap-hf", "int8"), model.decoder.transformer.h[0].attn.c_attn.lora_B

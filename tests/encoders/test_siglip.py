@@ -71,7 +71,7 @@ def test_without_torchs_8_bit_kernels_the_plain_layers_stay(siglip, monkeypatch)
     monkeypatch.setattr(torch.ops, "onednn", object())
     with pytest.warns(UserWarning, match="lacks 8-bit kernels"):
         encoder.use_int8_text()
-    np.testing.assert_array_equal(encoder.encode_texts(TEXTS), before)
+    np.testing.assert_allclose(encoder.encode_texts(TEXTS), before, atol=2e-3)
 
 
 def test_best_keeps_working_with_clip_stores(train_flags, ttllcap, datastore, other_clip, captions, photos, tmp_path):

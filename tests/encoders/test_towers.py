@@ -1,7 +1,10 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
 import world
+from transformers import AutoConfig, AutoModel
 
 from ttllcap_hf import Datastore
 from ttllcap_hf.encoders.base import unit
@@ -13,6 +16,20 @@ from ttllcap_hf.support.int8 import int8_pays
 
 CPU = torch.device("cpu")
 MANY = [f"{caption} {number}" for number in range(200) for caption in world.CAPTIONS[number % 9 :: 999]]
+
+
+@pytest.fixture(scope="module")
+def siglip(siglip, tmp_path_factory):
+    """The shared one, with a random photo tower of several blocks and many tokens."""
+    folder, config = (
+        shutil.copytree(siglip, tmp_path_factory.mktemp("deep") / "siglip"),
+        AutoConfig.from_pretrained(siglip),
+    )
+    config.vision_config.update({"patch_size": 4, "num_hidden_layers": 5})
+    model = AutoModel.from_config(config)
+    model.text_model = AutoModel.from_pretrained(siglip).text_model
+    model.save_pretrained(folder)
+    return folder
 
 
 @torch.no_grad()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
@@ -34,7 +33,7 @@ def model_card(
     results: Mapping[str, Mapping[str, float]],
 ) -> str:
     record, decoder = model.config.training_record or {}, model.config.text_config.name_or_path
-    settings = record.get("settings", {}) | (asdict(captioner.settings) if captioner else {})
+    settings = record.get("settings", {}) | (captioner.settings.saved() if captioner else {})
     if not (captioner and captioner.retriever.vocabularies):
         settings.pop("socratic_template", None)
     metadata = ModelCardData(

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +80,7 @@ def processor_config(captioner: Captioner) -> dict[str, Any]:
         "text_preparation": captioner.text_preparation,
         "datastore": None if captioner.store is None else str(captioner.store.directory),
         "max_prompt_tokens": captioner.max_prompt_tokens,
-        "settings": asdict(captioner.settings),
+        "settings": captioner.settings.saved(),
         "encoder_fingerprint": captioner.lazy_encoder.fingerprint,
     }
 

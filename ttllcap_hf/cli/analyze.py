@@ -65,7 +65,8 @@ def run(args: argparse.Namespace) -> None:
     for change in [{}, *changes] if args.model else []:
         name = label(change) or label(base) or "as saved"
         results = captioner.caption_vectors(vectors, args.batch_size, name, **base | change)
-        texts, references = [result.text for result in results], [example.references for example in examples]
+        texts = ["" if result.is_unsure else result.text for result in results]
+        references = [example.references for example in examples]
         trials.append(Trial(name, score_captions(texts, references, tokenizer=args.tokenizer)))
         if not change:
             base_results = results

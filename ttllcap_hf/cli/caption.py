@@ -8,7 +8,18 @@ from ..support.processes import join_processes
 from . import options
 
 # A stopped run continues only with the same.
-_MODEL_FLAGS = ("model", "encoder", "datastore", "add_captions", "caption_column", "encoding", "int8")
+_MODEL_FLAGS = (
+    "model",
+    "encoder",
+    "datastore",
+    "add_captions",
+    "caption_column",
+    "encoding",
+    "int8",
+    "fast",
+    "corrections",
+)
+_MANY_PHOTOS = 16  # Fewer would not earn back a first conversion to 8 bits.
 _OUTPUT_FLAGS = ("details", "lightroom", "overwrite")
 
 
@@ -33,6 +44,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--details", action="store_true", help="Write jsonl with confidence, tags, alternatives and retrieved captions."
     )
+    parser.add_argument(
+        "--corrections",
+        metavar="PATH",
+        help="A reviewed folder: similar photos get your corrections' wording.",
+    )
     options.add_output(parser, "A file to write in place of stdout. Repeat a command to continue it or add new photos.")
     options.add_model_options(parser)
 
@@ -52,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
     output = choose_output(args.format, args.paths, args.output, flags)
 
     def caption(paths: list[str]) -> Iterator[Batch]:
-        captioner = options.load(args).captioner
+        captioner = options.load(args, len(paths) >= _MANY_PHOTOS, corrections=args.corrections).captioner
         beams = args.num_beams or captioner.model.generation_config.num_beams
         extras = {"num_return_sequences": beams} if args.details else {}
         return captioner.caption_photos(

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ..data.examples import Example
     from ..evaluation.report import SystemOutput
 
-_FOR_OURS = ("encoder", "datastore", "add_captions", "caption_column", "int8", *SETTING_NAMES)
+_FOR_OURS = ("encoder", "datastore", "add_captions", "caption_column", "int8", "fast", *SETTING_NAMES)
 _FOR_OTHERS = ("prompt", "image_splitting")
 _RECORDED = ("model", "predictions", "compare", "datastore", "data", "split", "tokenizer", "score_encoder")
 
@@ -82,7 +82,8 @@ def _run_system(args: argparse.Namespace, examples: list["Example"], processes: 
     if args.model is None:
         _refuse(args, _FOR_OTHERS, "is for a model, and --predictions runs none")
         _refuse(args, () if args.datastore else ("caption_column",), "is for a file given as --datastore")
-        return SystemOutput(read_predictions(args.predictions, examples, args.encoding), store=args.datastore)
+        store = args.datastore and options.caption_sources(args)["datastore"]
+        return SystemOutput(read_predictions(args.predictions, examples, args.encoding), store=store)
     from ..evaluation.foreign import ForeignCaptioner
     from ..evaluation.systems import identify, run_foreign, run_ours
 
@@ -91,7 +92,7 @@ def _run_system(args: argparse.Namespace, examples: list["Example"], processes: 
     if kind.is_ours:
         _refuse(args, _FOR_OTHERS, f"is for other captioners, and {args.model} is a ttllcap checkpoint")
         output = run_ours(options.load(args).captioner, paths, args.batch_size, processes, **changes)
-        output.settings["int8"] = args.int8
+        output.settings.update({"int8": args.int8} | ({"fast": True} if args.fast else {}))
         output.settings.update({"add_captions": public_name(args.add_captions)} if args.add_captions else {})
     else:
         _refuse(args, _FOR_OURS, f"is for ttllcap checkpoints, and {args.model} is another captioner")

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--memory", type=gigabytes, help="The most GB for an automatic index; by default a third of the machine's."
     )
-    parser.add_argument("--int8", action="store_true", help="Encode in 8 bits, which is faster on most CPUs.")
+    options.add_int8(parser)
     parser.add_argument("--device", help="Such as cpu or cuda:1; by default a GPU if there is one.")
 
 
@@ -45,5 +45,6 @@ def run(args: argparse.Namespace) -> None:
     from ..datastore.store import Datastore
 
     options.quiet_libraries()
-    flags = {name: value for name, value in vars(args).items() if name not in ("command", "captions")}
+    flags = {name: value for name, value in vars(args).items() if name not in ("command", "captions", "no_int8")}
+    flags["int8"] = args.int8 or (False if args.no_int8 else "auto")
     Datastore.from_captions(ReadCaptions(chain([first], captions)), **flags)

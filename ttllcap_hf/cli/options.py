@@ -57,6 +57,12 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tokenizer", choices=("ptb", "characters"), default="ptb", help="The metrics' tokenizer.")
 
 
+def add_int8(parser: Any) -> None:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--int8", action="store_true", help="Compute in 8 bits on the CPU, whatever the model.")
+    group.add_argument("--no_int8", action="store_true", help="Keep to 32 bits, even where 8 are known to pay.")
+
+
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("running the model")
     group.add_argument("--encoder", help="Replaces the checkpoint's encoder.")
@@ -64,7 +70,8 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--add_captions", help="A file of your own captions, which lead where they fit a photo.")
     add_reading(group, "captions in --datastore and --add_captions")
     group.add_argument("--device", help="Such as cpu or cuda:1; by default a GPU if there is one.")
-    group.add_argument("--int8", action="store_true", help="Decode in 8 bits on the CPU.")
+    add_int8(group)
+    group.add_argument("--fast", action="store_true", help="For large libraries: quicker, and a little less exact.")
     group.add_argument("--batch_size", type=positive, help="Images decoded together.")
     group = parser.add_argument_group("settings that replace the checkpoint's")
     group.add_argument("--num_beams", type=positive, help="Beams, which are also the candidates to choose among.")
@@ -75,6 +82,8 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 
 def caption_options(args: argparse.Namespace) -> dict[str, Any]:
     """The settings that the flags change, checked."""
+    if args.fast and args.no_int8:
+        raise TTLLCapError("--fast computes in 8 bits where they pay; pass either --fast or --no_int8.")
     Settings().updated(**{name: getattr(args, name) for name in SETTING_NAMES})
     return {name: value for name in (*SETTING_NAMES, *_GENERATION_NAMES) if (value := getattr(args, name)) is not None}
 
@@ -106,12 +115,16 @@ def quiet_libraries() -> None:
         enable_progress_bars()
 
 
-def load(args: argparse.Namespace) -> "TTLLCapPipeline":
+def load(args: argparse.Namespace, is_long_job: bool = False, **extras: Any) -> "TTLLCapPipeline":
+    """For a long job the starter, whose captions are known to keep in 8 bits, is converted where that pays."""
     from ..pipeline_ttllcap import load_captioner
+    from ..starter.loading import is_named
 
     quiet_libraries()
-    flags = {name: getattr(args, name) for name in ("encoder", "device", "int8")}
-    return load_captioner(args.model, **flags, **caption_sources(args))
+    flags = {name: getattr(args, name) for name in ("encoder", "device", "int8", "fast")}
+    if is_long_job and is_named(args.model) and not (args.int8 or args.no_int8):
+        flags["int8"] = "auto"
+    return load_captioner(args.model, **flags, **caption_sources(args), **extras)
 
 
 def caption_sources(args: argparse.Namespace) -> dict[str, Any]:

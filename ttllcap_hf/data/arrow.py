@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..support.errors import TTLLCapError, first_line
+from ..support.errors import TTLLCapError
+from ..support.hub_errors import hub_refusal
 from .columns import Row, name_key, useful_columns
 from .records import canonical_split, missing_split
 
@@ -57,7 +58,8 @@ def reporting(source: object, kind: str, fix: str) -> Iterator[None]:
     except TTLLCapError:
         raise
     except Exception as error:  # Arrow, fsspec and the HTTP client share no base class.
-        raise TTLLCapError(f"{source} can't be read as {kind} ({first_line(error)}); {fix}.") from error
+        reason, hub_fix = hub_refusal(error)
+        raise TTLLCapError(f"{source} can't be read as {kind} ({reason}); {hub_fix or fix}.") from error
 
 
 def _parts_of_split(parts: dict[str, Any], split: str, source: object) -> list[Any]:

@@ -60,6 +60,10 @@ def read_index(path: Path, mapped: bool = True) -> Any:
     return index
 
 
+def read_captions(directory: Path) -> pa.Table:
+    return pa.ipc.open_stream(pa.memory_map(str(directory / CAPTIONS_FILE))).read_all()
+
+
 def write_captions(table: pa.Table, directory: Path) -> None:
     with pa.ipc.new_stream(str(directory / CAPTIONS_FILE), table.schema.remove_metadata()) as writer:
         writer.write_table(table)

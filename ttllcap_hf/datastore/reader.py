@@ -1,18 +1,18 @@
-"""Captions in a `datasets.Dataset`, with a FAISS inner-product index of their unit vectors attached."""
+"""Captions in an Arrow table, and a FAISS inner-product index of their unit vectors."""
 
 import io
 import json
 import shutil
 from contextlib import redirect_stderr
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
+from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import torch
-from datasets import Dataset
-from datasets.exceptions import DatasetGenerationError
 from huggingface_hub import snapshot_download
 
 from ..encoders.base import AS_WRITTEN, Encoder, unit
@@ -23,10 +23,20 @@ from ..support.pretrained import is_hub_id, loading
 from . import layout
 from .building.vectors import sample_rows
 from .building.workspace import check_destination
-from .layout import CAPTIONS_FILE, DATASTORE_VERSION, INDEX_FILE, INFO_FILE, PARQUET_FILE
+from .layout import DATASTORE_VERSION, INDEX_FILE, INFO_FILE, PARQUET_FILE
 from .search import DeviceSearch, device_search, is_compressed, rescored
 
 INDEX_NAME = "vectors"
+
+
+def _mapped_parquet(path: Path, cache_dir: str | Path | None) -> pa.Table:
+    from datasets import Dataset
+    from datasets.exceptions import DatasetGenerationError
+
+    try:
+        return Dataset.from_parquet(str(path), cache_dir=cache_dir and str(cache_dir)).data.table
+    except DatasetGenerationError as error:
+        raise pa.ArrowInvalid(faiss_reason(error)) from error
 
 
 class DatastoreReader:
@@ -49,14 +59,10 @@ class DatastoreReader:
             fault = self._open(hub_options.get("cache_dir"))
         except (OSError, RuntimeError, KeyError, TypeError, json.JSONDecodeError, UnicodeError) as error:
             fault = f"is damaged ({faiss_reason(error)})"
-        except (pa.ArrowException, DatasetGenerationError) as error:
+        except pa.ArrowException as error:
             fault = f"has a damaged file of captions ({faiss_reason(error)})"
         if fault:
             raise TTLLCapError(f"The datastore {directory} {fault}; build or copy it again.")
-        # Attaching with no new vectors keeps the index mapped, where `load_faiss_index` would read it all.
-        nothing = np.empty((0, self.index.d), np.float32)
-        with redirect_stderr(io.StringIO()):  # It would draw a progress bar of nothing.
-            self.dataset.add_faiss_index_from_external_arrays(nothing, INDEX_NAME, custom_index=self.index)
         self._device = torch.device("cpu")
         self._device_search: DeviceSearch | None = None
 
@@ -75,11 +81,9 @@ class DatastoreReader:
                 return f"is damaged: its index is truncated, to {size:,} of {expected['index_bytes']:,} bytes"
             return f"is damaged: its index is truncated or unreadable ({faiss_reason(error)})"
         if (self.directory / PARQUET_FILE).is_file():
-            self.dataset = Dataset.from_parquet(
-                str(self.directory / PARQUET_FILE), cache_dir=cache_dir and str(cache_dir)
-            )
+            self.table = _mapped_parquet(self.directory / PARQUET_FILE, cache_dir)
         else:
-            self.dataset = Dataset.from_file(str(self.directory / CAPTIONS_FILE))
+            self.table = layout.read_captions(self.directory)
         if self.index.ntotal != len(self):
             return f"has {len(self)} captions but {self.index.ntotal} vectors, so its index does not match them"
         if expected and layout.checks(self.table, index_file) != expected:
@@ -87,14 +91,22 @@ class DatastoreReader:
         return None
 
     def __len__(self) -> int:
-        return len(self.dataset)
+        return len(self.table)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.directory,)  # Another process maps the files and copies nothing.
 
-    @property
-    def table(self) -> pa.Table:
-        return self.dataset.data.table
+    @cached_property
+    def dataset(self) -> Any:
+        """A `datasets.Dataset` with the index attached. Captioning does without it, and saves 70 MB of imports."""
+        from datasets import Dataset
+
+        dataset = Dataset(self.table, fingerprint=uuid4().hex)  # Or it would hash every caption.
+        # Attaching with no new vectors keeps the index mapped, where `load_faiss_index` would read it all.
+        nothing = np.empty((0, self.index.d), np.float32)
+        with redirect_stderr(io.StringIO()):  # It would draw a progress bar of nothing.
+            dataset.add_faiss_index_from_external_arrays(nothing, INDEX_NAME, custom_index=self.index)
+        return dataset
 
     @property
     def encoder_name(self) -> str | None:
@@ -156,10 +168,11 @@ class DatastoreReader:
     def _search_index(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         if self._device_search is not None and torch.utils.data.get_worker_info() is None:
             return self._device_search(queries, count)
-        return tuple(self.dataset.search_batch(INDEX_NAME, queries, k=count))
+        return self.index.search(queries, count)
 
     def column(self, name: str, rows: np.ndarray) -> list[Any]:
-        return self.dataset[rows.tolist()][name] if len(rows) else []
+        values = self.table[name]
+        return [values[row].as_py() for row in rows.tolist()]  # `take` would first join all of the column's chunks.
 
     def vectors(self, rows: np.ndarray) -> np.ndarray:
         vectors = self.index.reconstruct_batch(np.ascontiguousarray(rows, np.int64))

@@ -1,7 +1,7 @@
 """The public class: a store that can also build and publish itself."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ..data.captions import as_sources, read_captions
 from ..data.sources import holds_captions
@@ -36,7 +36,7 @@ class Datastore(DatastoreReader):
         split: str = "train",
         encoding: str | None = None,
         device: Any = None,
-        int8: bool = False,
+        int8: bool | Literal["auto"] = "auto",
         **options: Any,
     ) -> "Datastore":
         """Builds a store in `output` from a list of captions, a Dataset, or a file, as `ttllcap index` does.
@@ -47,12 +47,15 @@ class Datastore(DatastoreReader):
         if append and overwrite:
             raise TTLLCapError("Pass either --append or --overwrite.")
         plan = Plan(append=append, **{name: options[name] for name in _PLAN_NAMES if name in options})
-        directory, processes = Path(output).resolve(), join_processes("cpu" if int8 and device is None else device)
+        is_demanded = bool(int8) and int8 != "auto"
+        directory = Path(output).resolve()
+        processes = join_processes("cpu" if is_demanded and device is None else device)
         rows = read_captions(as_sources(captions), split=split, column=caption_column, encoding=encoding)
         processes.from_main(lambda: check_destination(Path(output), overwrite or append))
         name = encoder or (cls(directory).info["encoder"] if append else DEFAULT_ENCODER)
         loaded = load_encoder(name, choose_device(processes.device), **for_other_repositories(options))
-        if int8:
+        loaded.may_choose_int8 = bool(int8)
+        if is_demanded:
             loaded.use_int8_text()
         duplicates = index_captions(rows, loaded, directory, plan, processes)
         store = cls(directory)

@@ -73,5 +73,6 @@ def _card(store: DatastoreReader, encoder: str, target: Target, model_repo: str 
             captions=f"{len(store):,}",
             encoder=source_text(encoder, model_repo),
             index=as_text(store.describe_index()),
+            sources=[(as_text(source["name"] or "(not named)"), f"{source['captions']:,}") for source in store.sources],
         )
     )

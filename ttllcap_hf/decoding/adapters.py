@@ -10,8 +10,9 @@ from peft.tuners.lora import LoraLayer
 from torch import nn
 from transformers.pytorch_utils import Conv1D
 
-from ..support.conversion import use_int8
+from ..support.conversion import convert, fit_layers
 from ..support.errors import TTLLCapError
+from ..support.int8 import Int8Weights
 from .heads import Float32Head, Int8Head, TiedEmbedding
 
 QKV_NAMES = ("c_attn", "q_proj", "k_proj", "v_proj", "qkv_proj", "query_key_value")
@@ -39,14 +40,19 @@ def add_lora(decoder: nn.Module, rank: int, alpha: float) -> None:
     inject_adapter_in_model(config, decoder)
 
 
+def shared_copy(decoder: nn.Module, dtype: torch.dtype | None = None) -> Any:
+    """Other modules around the same weights, as far as `dtype` leaves them."""
+    shared = {id(weight): nn.Parameter(weight.data.to(dtype), requires_grad=False) for weight in decoder.parameters()}
+    return copy.deepcopy(decoder, shared | {id(buffer): buffer for buffer in decoder.buffers()}).eval()
+
+
 @torch.no_grad()
 def merged_copy(decoder: nn.Module, dtype: torch.dtype | None = None) -> Any:
     """The decoder with LoRA folded into its weights, sharing every weight that neither that nor `dtype` changes.
 
     Merging in place and unmerging would round the frozen weights differently after each validation.
     """
-    shared = {id(weight): nn.Parameter(weight.data.to(dtype), requires_grad=False) for weight in decoder.parameters()}
-    merged = copy.deepcopy(decoder, shared | {id(buffer): buffer for buffer in decoder.buffers()})
+    merged = shared_copy(decoder, dtype)
     for name, layer in decoder.named_modules():
         if isinstance(layer, LoraLayer):
             weight = layer.get_base_layer().weight + layer.get_delta_weight("default")
@@ -55,7 +61,7 @@ def merged_copy(decoder: nn.Module, dtype: torch.dtype | None = None) -> Any:
             merged.set_submodule(name, plain)
     if dtype in (torch.float16, torch.bfloat16):
         merged.set_output_embeddings(Float32Head(decoder.get_output_embeddings()))
-    return merged.eval()
+    return merged
 
 
 class MergedDecoder:
@@ -101,12 +107,18 @@ def _fingerprint(decoder: Any, dtype: torch.dtype | None) -> tuple[list[Any], to
 
 
 def quantize(decoder: Any) -> bool:
-    """Replaces the linear layers of a decoder that has no LoRA left in it. The result is `use_int8`'s."""
+    """Replaces the linear layers of a decoder, LoRA and all. The result is `convert`'s."""
     # The large channels are the same for any text, so random tokens serve in every language.
     ids = torch.randint(decoder.config.vocab_size, (4, 32), generator=torch.Generator().manual_seed(0))
-    probe = partial(decoder, input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False)
+
+    def fit() -> dict[str, Int8Weights]:
+        merged = merged_copy(decoder)  # Only now, since merging reads the plain weights.
+        probe = partial(merged, input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False)
+        return fit_layers(merged, probe, first_token=1)  # A first token is like no other.
+
+    scales = [dict(layer.scaling) for layer in decoder.modules() if isinstance(layer, LoraLayer)]
     head, table = decoder.get_output_embeddings(), decoder.get_input_embeddings()
-    is_new = use_int8(decoder, probe, first_token=1, kinds={head: Int8Head})  # A first token is like no other.
+    is_new = convert(decoder, fit, str(scales), {head: Int8Head})
     if isinstance(converted := decoder.get_output_embeddings(), Int8Head) and head.weight is table.weight:
         decoder.set_input_embeddings(TiedEmbedding(converted))
     return is_new

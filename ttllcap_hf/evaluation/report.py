@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+from ..data.captions import ReadCaptions
 from ..data.examples import Example
 from ..support import VERSION
 from ..support.errors import LOGGER
@@ -22,7 +23,7 @@ if TYPE_CHECKING:  # Scoring a file of captions needs no torch, which takes seco
 class SystemOutput:
     captions: Sequence[str | None]
     settings: dict[str, Any] = field(default_factory=dict)
-    store: "Datastore | str | None" = None  # Or the name of one, or of a file of captions.
+    store: "Datastore | ReadCaptions | str | None" = None  # Or the name of one, or of a file of captions.
     encoder_fingerprint: list[float] | None = None
     commit: str | None = None
 
@@ -71,7 +72,7 @@ class Report:
     def _made_with(self, output: SystemOutput, names: dict[str, Any]) -> dict[str, Any]:
         """The time is left out, so that a rerun gives the same file."""
         facts = names | {"model_commit": output.commit, "settings": output.settings}
-        if not isinstance(output.store, str | None):
+        if not isinstance(output.store, ReadCaptions | str | None):
             facts["datastore"] = output.store.hub_id or names.get("datastore")
             facts["datastore_captions"] = len(output.store)
         rows = sorted((str(example.image_id), sorted(example.references)) for example in self.examples)

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..data.captions import read_captions
+from ..data.captions import ReadCaptions, read_captions
 from ..datastore.store import Datastore
 
 _ROWS_AT_ONCE = 65_536
 
 
-def stored_captions(source: Datastore | str | Path) -> Iterator[str]:
+def stored_captions(source: Datastore | ReadCaptions | str | Path) -> Iterator[str]:
     """A stream of those in a store, in a store's folder or Hub id, or in a file of captions."""
+    if isinstance(source, ReadCaptions):
+        return (row.text for row in source.rows)
     if not isinstance(source, Datastore) and Path(source).is_file():
         return (row.text for row in read_captions([source]))
     store = source if isinstance(source, Datastore) else Datastore(source)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,11 +50,11 @@ def run_ours(
     for outcome in _with_progress(batches, len(photos), processes):
         if isinstance(outcome, TTLLCapError):
             raise outcome
-        captions.append(outcome.text)
+        captions.append("" if outcome.is_unsure else outcome.text)
     model, encoder = captioner.model, captioner.encoder()
     settings = {
         "encoder": encoder.name,
-        **asdict(captioner.settings_of(changes)),
+        **captioner.settings_of(changes).saved(),
         **{name: changes.get(name, getattr(model.generation_config, name)) for name in ("num_beams", "max_new_tokens")},
         "device": model.device.type,
         "batch_size": batch_size or captioner.batch_size(changes.get("num_beams")),

@@ -94,7 +94,8 @@ def warn_about_script(captions: Iterable[str], *, tokenizer: str, meteor: bool) 
     if tokenizer == "ptb" and is_unspaced(captions):
         warnings.warn(
             "The captions are mostly in a script written without spaces, so whole phrases count as single words; "
-            'use the characters tokenizer (--tokenizer characters, or tokenizer="characters").',
+            "use the characters tokenizer (`ttllcap evaluate --tokenizer characters`, or in training the setting "
+            "validation_tokenizer).",
             stacklevel=3,
         )
     if meteor and (letters := _letters_by_script(captions))["LATIN"] < letters.total() / 2:

@@ -8,10 +8,10 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from ..data.captions import CaptionRow
 from ..datastore.derived import cached_datastore
-from ..datastore.store import Datastore
 from ..encoders.base import Encoder
 from .things import Lexicon, Thing, read_things, renamed
 
@@ -19,6 +19,7 @@ THINGS_FILE = Path(__file__).with_name("things.txt")
 VECTORS = Path(__file__).parents[1] / "starter" / "checkpoint" / "things"
 TAGS = 5
 _CONSIDERED = 32
+_AT_ONCE = 1000  # The vectors are kept in 16 bits, and widened so many at a time.
 _SHARPNESS = 3.0  # Of the softmax over leads.
 _SURE = 0.7  # The share of the probability from which a name is used.
 _BACKING = 0.6  # The lead that a thing gains if a near caption mentions it.
@@ -98,10 +99,16 @@ class Matcher:
     def __init__(self, things: list[Thing], vectors: np.ndarray) -> None:
         self.things, self.vectors, self.lexicon = things, vectors, Lexicon(things)
 
+    def similarities(self, queries: np.ndarray) -> np.ndarray:
+        """(queries, things)"""
+        shares = torch.from_numpy(self.vectors).split(_AT_ONCE)
+        return np.concatenate([np.float32(queries) @ share.float().numpy().T for share in shares], axis=-1)
+
     def match(self, queries: np.ndarray) -> list[Matches]:
         matches = []
-        for row in queries @ self.vectors.T:
-            best = np.argsort(-row, kind="stable")[:_CONSIDERED]
+        for row in self.similarities(queries):
+            near = np.flatnonzero(row >= np.sort(row)[-_CONSIDERED:][0])
+            best = near[np.argsort(-row[near], kind="stable")][:_CONSIDERED]
             things, deviation = [self.things[at] for at in best], max(float(row.std()), 1e-6)
             matches.append(Matches(things, row[best], float(row.mean()), deviation, self.lexicon))
         return matches
@@ -111,14 +118,6 @@ def descriptions(things: list[Thing]) -> list[CaptionRow]:
     return [CaptionRow(f"a photo of {thing.phrase}.", None) for thing in things]
 
 
-def _vectors(store: Datastore) -> np.ndarray:
-    """A part at a time, since reading and normalising make several copies."""
-    vectors = np.empty((len(store), store.index.d), np.float32)
-    for rows in np.array_split(np.arange(len(store)), len(store) // 1000 + 1):
-        vectors[rows] = store.vectors(rows)
-    return vectors
-
-
 def matcher_for(encoder: Encoder) -> Matcher:
     """The starter's encoder has its vectors in the package. Another's are computed once, and cached."""
     key = encoder.weights_digest, encoder.text_preparation, THINGS_FILE
@@ -126,5 +125,6 @@ def matcher_for(encoder: Encoder) -> Matcher:
         things = read_things(THINGS_FILE)
         store = cached_datastore(descriptions(things), encoder, VECTORS, "names of things", keep_duplicates=True)
         _matchers.clear()
-        _matchers[key] = Matcher(things, _vectors(store))
+        shares = np.array_split(np.arange(len(store)), len(store) // _AT_ONCE + 1)
+        _matchers[key] = Matcher(things, np.concatenate([store.vectors(rows).astype(np.float16) for rows in shares]))
     return _matchers[key]

@@ -54,16 +54,17 @@ def find_neighbours(
     pending, fetch = list(range(len(queries))), count + (_FIRST_MARGIN if exclusions else 0)
     while pending:
         similarities, rows = store.search(queries[pending], fetch)
-        real = rows >= 0  # FAISS pads with -1, which a Dataset would read as its last row.
-        records = store.dataset[rows[real].tolist()]
+        real = rows >= 0  # FAISS pads with -1, which would read as the last row.
+        texts = store.column("caption", rows[real])
+        groups = store.column("group", rows[real]) if exclusions else []
         ends = real.sum(1).cumsum()
         short = []
         for line, query in enumerate(pending):
             span = slice(ends[line] - real[line].sum(), ends[line])
-            neighbours = Neighbours(rows[line, real[line]], similarities[line, real[line]], records["caption"][span])
+            neighbours = Neighbours(rows[line, real[line]], similarities[line, real[line]], texts[span])
             exhausted = len(neighbours) < fetch
             if exclusions:
-                allowed = map(exclusions[query].allows, neighbours.texts, records["group"][span])
+                allowed = map(exclusions[query].allows, neighbours.texts, groups[span])
                 neighbours = neighbours.take(np.flatnonzero(list(allowed)))
             found[query] = neighbours.first(count)
             if len(neighbours) < count and not exhausted:

@@ -33,8 +33,6 @@ def build(destination: Path, flags: list[str]) -> int:
             return status
         with staged(destination) as draft:
             encoder = load_encoder(keep_adapter(Path(run), draft), choose_device(None))
-            if encoder.device.type == "cpu":
-                encoder.use_int8_text()
             index_captions(read_captions(loading.CAPTION_FILES), encoder, draft / DATASTORE_FOLDER, SHIPPED)
             names = matching.descriptions(read_things(matching.THINGS_FILE))
             index_captions(names, encoder, draft / matching.VECTORS.name, SHIPPED)

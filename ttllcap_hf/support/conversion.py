@@ -40,23 +40,29 @@ def load_converted(load: Callable[[], Model], convert: Callable[[Model], bool]) 
     return model
 
 
+def use_int8(module: nn.Module, probe: Callable[[], object]) -> bool:
+    """Replaces the layers that `probe` runs on a batch. The result is `convert`'s."""
+    return convert(module, partial(fit_layers, module, probe))
+
+
 @torch.no_grad()
-def use_int8(
-    module: nn.Module, probe: Callable[[], object], first_token: int = 0, kinds: Mapping[nn.Module, Kind] | None = None
+def convert(
+    module: nn.Module,
+    fit: Callable[[], dict[str, int8.Int8Weights]],
+    settings: str = "",
+    kinds: Mapping[nn.Module, Kind] | None = None,
 ) -> bool:
-    """Replaces the layers that `probe` runs on a batch, fitted to its tokens from `first_token` on.
+    """True if it had to `fit`, which reads the plain weights, and a second call would not.
 
-    `kinds` names what replaces a layer, if that is no `Int8Linear`.
-
-    True if that brought the plain weights into memory, and a second call for the same ones would not.
+    `settings` are what the result depends on beside the weights. `kinds` are for layers that become no `Int8Linear`.
     """
     if fault := int8.missing_kernels():
         warnings.warn(f"This torch lacks 8-bit kernels ({fault}), so 32 bits are used.", stacklevel=2)
         return False
-    file = f"{_digest(module)}.safetensors"
+    file = f"{_digest(module, settings)}.safetensors"
     converted, is_new = _read(file), False
     if not converted:
-        converted = _fit_layers(module, probe, first_token)
+        converted = fit()
         is_new = _write(file, converted)
     while converted:
         name, weights = converted.popitem()
@@ -73,7 +79,8 @@ def products_for(module: nn.Module, device: torch.device, recomputes: bool = Fal
     return nullcontext() if module in _CONVERTED else fastest_products(device, recomputes)
 
 
-def _fit_layers(module: nn.Module, probe: Callable[[], object], first_token: int) -> dict[str, int8.Int8Weights]:
+def fit_layers(module: nn.Module, probe: Callable[[], object], first_token: int = 0) -> dict[str, int8.Int8Weights]:
+    """Those that `probe` runs on a batch, fitted to its tokens from `first_token` on."""
     fitted: dict[str, int8.Int8Weights] = {}
     shapes = []
 
@@ -95,8 +102,8 @@ def _fit_layers(module: nn.Module, probe: Callable[[], object], first_token: int
     return fitted
 
 
-def _digest(module: nn.Module) -> str:
-    digest = hashlib.sha256(f"{_METHOD} {int8.weight_limit()}".encode())
+def _digest(module: nn.Module, settings: str) -> str:
+    digest = hashlib.sha256(f"{_METHOD} {int8.weight_limit()} {settings}".encode())
     for name, weight in module.named_parameters():
         values = weight.detach().flatten()
         digest.update(f"{name} {list(weight.shape)}".encode())

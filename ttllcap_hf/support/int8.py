@@ -9,6 +9,7 @@ from .errors import first_line
 
 _WIDE = 3  # Times the probe's widest token.
 _QUIET = 0.25  # Of the mean variance, added to each channel's: one that is quiet in the probe may wake later.
+_ROWS_AT_ONCE = 1024  # Or an output head would be in memory twice.
 _ROUNDER = 1.5 * 2**23  # Adding it rounds a float32 and leaves the integer in its lowest bits.
 
 
@@ -50,14 +51,22 @@ def fit(weight: torch.Tensor, bias: torch.Tensor | None, typical: torch.Tensor) 
     if weight.shape[1] <= len(weight):
         centre = typical.mean(0)
         variance = (typical - centre).square().mean(0)
-        factor = (weight.square().mean(0).add(1e-12) / (variance + _QUIET * variance.mean() + 1e-12)) ** 0.25
+        factor = (
+            (weight.norm(dim=0).square() / len(weight) + 1e-12) / (variance + _QUIET * variance.mean() + 1e-12)
+        ) ** 0.25
         smoothing = torch.stack([-centre * factor, factor])
-    smoothed = weight / factor
-    scales = torch.maximum(smoothed.amax(1), -smoothed.amin(1)).clamp_min(1e-12) / weight_limit()
-    codes = smoothed.div_(scales[:, None]).round_().to(torch.int8).contiguous()
+    shares = (_rounded(rows / factor) for rows in weight.split(_ROWS_AT_ONCE))
+    codes, scales, sums = map(torch.cat, zip(*shares, strict=True))
     usual_step = _WIDE * _steps((typical - centre) * factor)[0].max()
     moved_bias = nn.functional.linear(centre, weight, bias)
-    return Int8Weights(codes, scales, smoothed.sum(1) * scales, moved_bias, smoothing, usual_step)
+    return Int8Weights(codes.contiguous(), scales, sums, moved_bias, smoothing, usual_step)
+
+
+def _rounded(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Its codes, scales and sums. Overwrites `weight`."""
+    scales = torch.maximum(weight.amax(1), -weight.amin(1)).clamp_min(1e-12) / weight_limit()
+    weight.div_(scales[:, None]).round_()
+    return weight.to(torch.int8), scales, weight.sum(1) * scales
 
 
 class Int8Linear(nn.Module):

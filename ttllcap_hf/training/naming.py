@@ -29,7 +29,7 @@ class NamingDrill:
             return None, targets
         subject = thing = counts[0][0]
         if rng.random() < _REPLACED:
-            nearest = np.argsort(-(matcher.vectors @ matcher.vectors[self._rows[thing]]))[:_RELATIVES]
+            nearest = np.argsort(-matcher.similarities(matcher.vectors[self._rows[thing]]))[:_RELATIVES]
             alike = [matcher.things[at] for at in nearest if matcher.things[at].takes_article == thing.takes_article]
             subject = alike[rng.integers(len(alike))] if alike else thing
         pairs = zip(targets, mentions, strict=True)

@@ -54,7 +54,9 @@ def oracle_vectors(args: TTLLCapTrainingArguments, captions: Sequence[CaptionRow
             )
     else:
         examples = [
-            found for source in args.train_data for found in read_examples(source, split="train", images=args.images)
+            found
+            for source in args.train_data
+            for found in read_examples(source, split="train", images=args.images, encoding=args.encoding)
         ]
         if [captions[group[0]].text for group in groups] != [example.references[0] for example in examples]:
             raise TTLLCapError("The oracle cannot pair train_data's captions with its images; give oracle_vectors.")

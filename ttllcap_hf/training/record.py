@@ -20,7 +20,7 @@ _TRAINERS = (
 _NAMES = ("encoder", "decoder", "places", "objects", "calibration_images")
 # Data may move, and validation and the Trainer's own settings may change in mid-run.
 _FREE = {
-    "train_data", "datastore", "images", "oracle_vectors", "save_trained_only", "encoder_follows_store",
+    "train_data", "encoding", "datastore", "images", "oracle_vectors", "save_trained_only", "encoder_follows_store",
     "validation_data", "validation_size", "validation_tokenizer", *(entry.name for entry in fields(TrainingArguments)),
 }  # fmt: skip
 _RECIPE_FILE = "recipe.json"

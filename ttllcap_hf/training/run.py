@@ -20,6 +20,7 @@ from ..pipeline_ttllcap import TTLLCapPipeline
 from ..processing_ttllcap import TTLLCapProcessor
 from ..retrieval.prompts import PromptWriter, tokenize_text
 from ..settings import Settings
+from ..support.devices import can_compile, steady_attention
 from ..support.errors import LOGGER, TTLLCapError
 from ..support.pretrained import DEFAULT_ENCODER
 from ..support.processes import join_processes
@@ -80,7 +81,8 @@ def _run(
     captions = _read_training_captions(args, sources or args.train_data) if args.trains or not args.datastore else []
     examples = []
     if args.validation_data and args.trains:
-        examples = read_examples(args.validation_data, split="val", images=args.images)[: args.validation_size]
+        examples = read_examples(args.validation_data, split="val", images=args.images, encoding=args.encoding)
+        examples = examples[: args.validation_size]
     processes = join_processes(None)
     if args.push_to_hub:
         processes.from_main(lambda: hub.open_repository(args))
@@ -108,6 +110,8 @@ def _run(
             LOGGER.info("There are too few captions to hold some out, so the run is not validated.")
             args.skip_validation()
         rows = TrainingRows(groups, args.captions_per_prompt, args.seed)
+        if args.torch_compile and not can_compile(args.device, args.torch_compile_backend):
+            args.torch_compile, args.torch_compile_backend, args.torch_compile_mode = False, None, None
         trainer = TTLLCapTrainer(
             args=args,
             captioner=captioner,
@@ -116,7 +120,8 @@ def _run(
             data_collator=collator,
             callbacks=callbacks,
         )
-        trainer.train(resume_from_checkpoint=resume_from and str(resume_from))
+        with steady_attention(args.device):
+            trainer.train(resume_from_checkpoint=resume_from and str(resume_from))
         model.config.training_record = record | {"scores": validation_scores(args, trainer.state)}
     if args.should_save:
         outputs.save_checkpoint(captioner, output_dir, args.save_trained_only)
@@ -134,7 +139,7 @@ def _run(
 def _read_training_captions(args: TTLLCapTrainingArguments, sources: Sequence[Any]) -> list[CaptionRow]:
     if not sources:
         raise TTLLCapError("The setting 'train_data' is missing; pass --train_data.")
-    captions = list(read_captions(sources, column=args.caption_column))
+    captions = list(read_captions(sources, column=args.caption_column, encoding=args.encoding))
     if args.query == "siblings" and len(group_captions(captions)) == len(captions):
         warnings.warn(
             "No two captions share an image_id, so each is its own query and has its own prompt.", stacklevel=2

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from .corpus import Row
 
 _USUAL_SIZE = 500
 _FEWEST = 20  # Of fewer images, the best score would be chance.
+_UNSHAPED: dict[str, Any] = {"prefix": "", "suffix": "", "min_confidence": 0.0}  # A trigger word is no part of a score.
 
 
 @dataclass
@@ -38,7 +40,9 @@ class Validation:
             captioner = replace(captioner, retriever=replace(captioner.retriever, image_mean=None))
             if is_unspaced(text for texts in self.references for text in texts):  # Or every score would be 0.
                 tokenizer = "characters"
-        captions = captioner.caption_vectors(self.vectors, batch_size, progress, processes, self.exclusions)
+        captions = captioner.caption_vectors(
+            self.vectors, batch_size, progress, processes, self.exclusions, **_UNSHAPED
+        )
         return score_captions([caption.text for caption in captions], self.references, tokenizer=tokenizer).corpus
 
 

@@ -38,7 +38,9 @@ def choose_factory(wish: str, count: int, dimension: int, gigabytes: float | Non
         if size + _ROW_BYTES <= room:
             return f"IVF{lists},{code}"
     needed = count * (min(codes.values()) + _ROW_BYTES) / 1e9
-    raise TTLLCapError(f"The smallest index of {count:,} captions takes {needed:.2g} GB; raise --memory.")
+    raise TTLLCapError(
+        f"The smallest index of {count:,} captions takes {needed:.2g} GB; raise --memory in `ttllcap index`."
+    )
 
 
 def empty_index(factory: str, count: int, dimension: int) -> Any:
@@ -54,7 +56,8 @@ def empty_index(factory: str, count: int, dimension: int) -> Any:
             raise TTLLCapError(f"The index {factory} has more lists than the {count:,} captions; use --index auto.")
         if (needed := count * (lists.code_size + _ROW_BYTES) / 1e9) > machine_gigabytes():
             raise TTLLCapError(
-                f"The index {factory} takes {needed:.0f} GB, more than this machine's memory; use --index auto."
+                f"The index {factory} takes {needed:.0f} GB, more than this machine's memory; "
+                "build the store with `ttllcap index --index auto`."
             )
     return index
 

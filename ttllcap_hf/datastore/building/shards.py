@@ -29,6 +29,7 @@ def claim_shards(folder: Path, encoder: Encoder) -> None:
 
 def encode_shards(captions: pa.ChunkedArray, encoder: Encoder, folder: Path, processes: Processes) -> list[Path]:
     """The files of the captions' raw vectors. Each is named after its texts, so any later run can trust it."""
+    encoder = encoder.for_texts(len(captions))
 
     def texts(number: int) -> list[str]:
         return captions.slice(number * SHARD_ROWS, SHARD_ROWS).to_pylist()
