@@ -27,6 +27,7 @@ from ttllcap_hf.training.trainer import TTLLCapTrainer
 
 PADDED_LENGTH = 140
 STOCK = "stock, padded to 140"
+COMPILED = "ttllcap-hf, compiled"
 PACKED = {"query": "siblings", "captions_per_prompt": 5}
 SYSTEMS = {STOCK: {}, "ttllcap-hf": {}, "ttllcap-hf, packed": PACKED}
 if mkl_is_slow():
@@ -70,7 +71,7 @@ def measure(name: str, arguments: argparse.Namespace) -> tuple[float, float, str
     with tempfile.TemporaryDirectory() as folder:
         options = {"output_dir": folder, "save_strategy": "no", "disable_tqdm": True, "use_cpu": not arguments.gpu}
         options |= {"max_steps": arguments.warmup + arguments.steps, "per_device_train_batch_size": arguments.prompts}
-        training = make_arguments(options | SYSTEMS[name])
+        training = make_arguments(options | SYSTEMS.get(name, {}) | {"torch_compile": name == COMPILED})
         model, processor = (
             TTLLCapModel.from_pretrained(arguments.model),
             TTLLCapProcessor.from_pretrained(arguments.model).to(training.device),
@@ -106,7 +107,7 @@ def main() -> None:
     parser.add_argument("--gpu", action="store_true")
     arguments = parser.parse_args()
 
-    names = [name for name in SYSTEMS if not (arguments.gpu and "oneDNN" in name)]
+    names = [name for name in SYSTEMS if not (arguments.gpu and "oneDNN" in name)] + [COMPILED] * arguments.gpu
     results = {name: in_new_process(measure, name, arguments) for name in names}
     rows = [
         [name, f"{speed:,.2f}", f"{speed / results[STOCK][0]:.2f}", f"{share:.1%}", memory]
