@@ -76,6 +76,8 @@ def test_python_callers_learn_of_a_loop_of_links(tmp_path):
     (tmp_path / "loop").symlink_to("loop")
     with pytest.raises(TTLLCapError, match="loop of symbolic links"):
         write_text(tmp_path / "loop", "text")
+    with pytest.raises(TTLLCapError, match="loop of symbolic links"):
+        Datastore.from_captions(["a red square"], output=tmp_path / "loop")
 
 
 def test_an_index_that_fills_the_disk_spares_the_old_store_and_can_be_repeated(ttllcap, captions, clip, tmp_path):

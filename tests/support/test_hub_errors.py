@@ -64,3 +64,8 @@ def test_a_hub_that_does_not_answer(hub, ttllcap, datastore, photos):
     hub.failing, hub.failure = "/api/", None
     refused(ttllcap("publish", datastore, "user/store"), "the Hub can't be reached")
     refused(ttllcap("caption", photos, "--model", "some/model"), "the Hub can't be reached")
+
+
+def test_a_data_set_of_captions(hub, ttllcap, clip, tmp_path):
+    hub.failing, hub.failure = "some/", (403, "Forbidden", "The monthly download quota is used up.")
+    refused(ttllcap("index", "some/captions", "--encoder", clip, "--output", tmp_path), "download quota is used up")

@@ -140,7 +140,7 @@ class _Build:
         added = added.append_column("length", [lengths[len(lengths) - len(added) :]])
         table = added if base is None else pa.concat_tables([base.table.cast(added.schema), added])
         with self.workspace.delivery() as draft:
-            faiss.write_index(index, str(draft / layout.INDEX_FILE))
+            layout.write_index(index, draft)
             del index  # Writing the captions brings them all into memory.
             layout.write_captions(table, draft)
             info = {

@@ -9,6 +9,8 @@ import faiss
 import numpy as np
 import pyarrow as pa
 
+from ..support.machine import maps_files
+
 DATASTORE_VERSION = 3  # Each version only adds to the one before, which is read as it is.
 INFO_FILE, CAPTIONS_FILE, INDEX_FILE = "datastore.json", "captions.arrow", "index.faiss"
 PARQUET_FILE = "data/train.parquet"  # On the Hub, in place of the Arrow file.
@@ -51,7 +53,11 @@ def inverted_lists(index: Any) -> Any:
 
 
 def read_index(path: Path, mapped: bool = True) -> Any:
-    index = faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC if mapped else 0)
+    if mapped and maps_files():
+        index = faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC)
+    else:
+        with path.open("rb") as file:  # On Windows, FAISS itself opens only ASCII paths.
+            index = faiss.read_index(faiss.PyCallbackIOReader(file.read))  # type: ignore[attr-defined]
     # FAISS reads a fast-scan index without this link, and then crashes when asked for a vector.
     lists = inverted_lists(index)
     for kind, quantizer in ((faiss.IndexIVFPQFastScan, "pq"), (faiss.IndexIVFAdditiveQuantizerFastScan, "aq")):
@@ -60,8 +66,19 @@ def read_index(path: Path, mapped: bool = True) -> Any:
     return index
 
 
+def write_index(index: Any, directory: Path) -> None:
+    """Through Python's file, since FAISS's own only prints a failure to write its last bytes."""
+    with (directory / INDEX_FILE).open("wb") as file:
+        faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))  # type: ignore[attr-defined]
+
+
 def read_captions(directory: Path) -> pa.Table:
-    return pa.ipc.open_stream(pa.memory_map(str(directory / CAPTIONS_FILE))).read_all()
+    return read_arrow(directory / CAPTIONS_FILE)
+
+
+def read_arrow(path: Path) -> pa.Table:
+    with (pa.memory_map if maps_files() else pa.OSFile)(str(path)) as file:
+        return pa.ipc.open_stream(file).read_all()
 
 
 def write_captions(table: pa.Table, directory: Path) -> None:

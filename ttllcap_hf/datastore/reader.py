@@ -73,12 +73,12 @@ class DatastoreReader:
         if absent := sorted({"encoder", "encoder_fingerprint", "index"} - self.info.keys()):
             return f"is damaged: its {INFO_FILE} lacks '{absent[0]}'"
         index_file, expected = self.directory / INDEX_FILE, self.info.get("checks")  # Version 1 has no checks.
+        # Before it is read, since FAISS below 1.16 crashes on some truncated files.
+        if expected and (size := index_file.stat().st_size) < expected["index_bytes"]:
+            return f"has a truncated or swapped index, of {size:,} bytes and not {expected['index_bytes']:,}"
         try:
             self.index = layout.read_index(index_file)
         except RuntimeError as error:
-            size = index_file.stat().st_size
-            if expected and size < expected["index_bytes"]:
-                return f"is damaged: its index is truncated, to {size:,} of {expected['index_bytes']:,} bytes"
             return f"is damaged: its index is truncated or unreadable ({faiss_reason(error)})"
         if (self.directory / PARQUET_FILE).is_file():
             self.table = _mapped_parquet(self.directory / PARQUET_FILE, cache_dir)

@@ -7,6 +7,7 @@ from ..data.captions import as_sources, read_captions
 from ..data.sources import holds_captions
 from ..encoders.factory import load_encoder
 from ..support.devices import choose_device
+from ..support.disk import refuse_loop
 from ..support.errors import LOGGER, TTLLCapError, refuse_unknown
 from ..support.pretrained import DEFAULT_ENCODER, HUB_OPTIONS, for_other_repositories
 from ..support.processes import join_processes
@@ -44,6 +45,7 @@ class Datastore(DatastoreReader):
         `options` are that command's other flags, and the Hub's `token`, `cache_dir` and `local_files_only`.
         """
         refuse_unknown(options, [*_PLAN_NAMES, *(name for name in HUB_OPTIONS if name != "revision")])
+        refuse_loop(Path(output))
         if append and overwrite:
             raise TTLLCapError("Pass either --append or --overwrite.")
         plan = Plan(append=append, **{name: options[name] for name in _PLAN_NAMES if name in options})

@@ -1,7 +1,8 @@
-"""How much memory and how many processors this process may use, which in a container is less than the host has."""
+"""What this process may use: in a container, less memory and fewer processors than the host has."""
 
 import math
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -20,6 +21,11 @@ def usable_cpus(root: Path = _ROOT) -> int:
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     quotas = [*_limits(root, "", "cpu.max"), *_limits(root, "cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
     return min([allowed, *(math.ceil(quota / period) for quota, period in quotas)])
+
+
+def maps_files() -> bool:
+    """Whether a store's files are mapped or read. Windows can't delete or replace a mapped file, nor its folder."""
+    return platform.system() != "Windows"
 
 
 def _limits(root: Path, controller: str, *names: str) -> Iterator[list[int]]:

@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 
 from ...data.captions import CaptionRow, OpeningRow, text_key
 from ...support.processes import batched
+from ..layout import read_arrow
 
 _SCHEMA = pa.schema({"caption": pa.large_string(), "group": pa.large_string()})
 _BATCH_ROWS = 65_536
@@ -65,7 +66,7 @@ def list_captions(
 
 
 def read_table(path: Path) -> pa.Table:
-    return pa.ipc.open_stream(pa.memory_map(str(path))).read_all()
+    return read_arrow(path)
 
 
 def _noting(starts: dict[int, str | None], captions: Iterable[CaptionRow]) -> Iterator[CaptionRow]:
