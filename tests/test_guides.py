@@ -17,6 +17,9 @@ PAGES = {
     "README.md": [],
     "docs/usage.md": ["runs/best", "store"],
     "docs/captioning.md": [],
+    "docs/photographers.md": [],
+    "docs/lora.md": [],
+    "docs/review.md": [],
     "docs/training.md": [],
     "docs/own_field.md": [],
     "docs/paper.md": [],
@@ -65,7 +68,7 @@ def commands(script):
     variables = dict(re.findall(r"^(\w+)=(\S+)$", script, re.MULTILINE))
     for line in re.split(r"\n|&&", Template(script).substitute(variables).replace("\\\n", "")):
         words = shlex.split(re.sub(r"accelerate launch .*-m ttllcap_hf", "ttllcap", line), comments=True)
-        if words[:1] == ["ttllcap"] and words[1] not in ("demo", "serve"):
+        if words[:1] == ["ttllcap"] and words[1] not in ("demo", "review", "serve"):
             yield words[1:] + {"train": ["--max_steps=2"], "evaluate": ["--no_meteor"]}.get(words[1], [])
 
 

@@ -22,13 +22,13 @@ CALLABLES = {
         "TTLLCapProcessor", "TTLLCapProcessor.__call__", "TTLLCapProcessor.encode_images", "TTLLCapProcessor.to",
         "TTLLCapProcessor.batch_decode", "TTLLCapProcessor.from_pretrained", "TTLLCapProcessor.save_pretrained",
         "TTLLCapProcessor.push_to_hub", "TTLLCapPipeline.__call__", "TTLLCapPipeline.save_pretrained",
-        "TTLLCapPipeline.push_to_hub",
+        "TTLLCapPipeline.push_to_hub", "TTLLCapPipeline.postprocess",
     ],
     "ttllcap_hf.evaluation": ["score_captions"],
     "ttllcap_hf.evaluation.bootstrap": ["compare", "confidence_intervals"],
     "ttllcap_hf.cli": ["main"],
 }  # fmt: skip
-COMMANDS = ("index", "train", "caption", "evaluate", "analyze", "publish", "demo")
+COMMANDS = ("index", "train", "caption", "evaluate", "analyze", "publish", "demo", "serve", "review")
 RELEASED = Path(__file__).with_name("public_interface.json")
 
 
