@@ -28,7 +28,8 @@ class Photos:
     def __init__(self, data: str, arguments: argparse.Namespace) -> None:
         self.data, self.arguments, examples = data, arguments, read_examples(data)
         self.references, paths = [example.references for example in examples], [example.path for example in examples]
-        self.vectors = np.float32(cached(arguments.cache, (data,), lambda: self.captioner().encode(paths).tolist()))
+        key = (data, "int8") if arguments.int8 else (data,)
+        self.vectors = np.float32(cached(arguments.cache, key, lambda: self.captioner().encode(paths).tolist()))
 
     def captioner(self) -> Captioner:
         return load(self.arguments.model, self.arguments.int8)
@@ -50,10 +51,7 @@ class Photos:
 
 @cache
 def load(model: str | None, int8: bool) -> Captioner:
-    captioner = load_captioner(model).captioner
-    if int8:
-        captioner.model.use_int8()
-    return captioner
+    return load_captioner(model, int8=int8).captioner
 
 
 def report_gain(photos: Photos, count: int) -> Suggester:
@@ -91,7 +89,7 @@ def main() -> None:
     parser.add_argument("--unlike", required=True, help="photos with references, of other things")
     parser.add_argument("--corrections", type=positive, default=40, help="how many photos to correct")
     parser.add_argument("--model", help="by default the starter")
-    parser.add_argument("--int8", action="store_true", help="decode in 8 bits; the photo tower keeps its 32")
+    parser.add_argument("--int8", action="store_true", help="compute in 8 bits, as `caption` does for the starter")
     parser.add_argument("--cache", type=Path, help="a folder for vectors and captions; empty it for another model")
     arguments = parser.parse_args()
     quiet_libraries()

@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 
 import numpy as np
-from quality import cached, load_system
+from quality import cached, load_system, modes_of
 
 from ttllcap_hf.cli.options import quiet_libraries
 
@@ -47,7 +47,9 @@ def main() -> None:
             texts = [by_photo[row["file_name"]] for row in rows]
         else:
             system = load_system(name)
-            vectors = cached(arguments.cache, (str(arguments.data),), lambda of=system: of.encode(paths).tolist())
+            vectors = cached(
+                arguments.cache, (str(arguments.data), *modes_of(name)), lambda of=system: of.encode(paths).tolist()
+            )
             captions = system.caption_vectors(np.float32(vectors[arguments.skip :]), progress=name, details=True)
             texts = [caption.text for caption in captions]
             confidences = np.array([caption.candidates[0].confidence for caption in captions])

@@ -28,6 +28,7 @@ from ttllcap_hf.settings import SETTING_NAMES
 from ttllcap_hf.support.files import write_text
 
 CONSENSUS = 32
+MODES = ("int8", "fast")
 
 
 def nearest(captioner: Captioner, vectors: np.ndarray) -> list[str]:
@@ -43,10 +44,15 @@ def consensus(captioner: Captioner, vectors: np.ndarray) -> list[str]:
     return chosen
 
 
+def modes_of(description: str) -> tuple[str, ...]:
+    """They change the photos' vectors too."""
+    return tuple(mode for mode in MODES if mode in shlex.split(description)[1:])
+
+
 def load_system(description: str, datastore: str | None = None) -> Captioner:
     folder, *words = shlex.split(description)
-    changes = {name: value for word in words if word != "int8" for name, value in parse_values(word)[0].items()}
-    captioner = load_captioner(folder, datastore=datastore, int8="int8" in words).captioner
+    changes = {name: value for word in words if word not in MODES for name, value in parse_values(word)[0].items()}
+    captioner = load_captioner(folder, datastore=datastore, **dict.fromkeys(modes_of(description), True)).captioner
     captioner.model.generation_config.update(**{name: changes[name] for name in changes.keys() - SETTING_NAMES})
     return replace(captioner, settings=captioner.settings_of(changes))
 
@@ -79,7 +85,7 @@ def main() -> None:
     parser.add_argument(
         "systems",
         nargs="+",
-        help="a checkpoint, then any name=value or int8; all with one encoder. Later ones may be predictions",
+        help="a checkpoint, then any name=value, int8 or fast; all with one encoder. Later ones may be predictions",
     )
     parser.add_argument("--data", required=True, help="photos with references")
     parser.add_argument("--images", help="the folder of photos that an annotation file names")
@@ -93,15 +99,18 @@ def main() -> None:
     first = load_system(arguments.systems[0], arguments.datastore)
 
     @cache
-    def vectors() -> np.ndarray:
-        paths = [example.path for example in examples]
-        return np.float32(cached(arguments.cache, (arguments.data,), lambda: first.encode(paths).tolist()))
+    def vectors(*modes: str) -> np.ndarray:
+        def encode() -> list:
+            system = load_system(shlex.join([shlex.split(arguments.systems[0])[0], *modes]), arguments.datastore)
+            return system.encode([example.path for example in examples]).tolist()
+
+        return np.float32(cached(arguments.cache, (arguments.data, *modes), encode))
 
     def captions_of(name: str, system: Callable[[np.ndarray], list[str]]) -> list[str]:
         if Path(name).is_file():
             return [caption or "" for caption in read_predictions(name, examples)[:limit]]
         key = (arguments.data, name, arguments.datastore, limit)
-        return cached(arguments.cache, key, lambda: system(vectors()[:limit]))
+        return cached(arguments.cache, key, lambda: system(vectors(*modes_of(name))[:limit]))
 
     baselines = (consensus, nearest) if arguments.baselines else ()
     systems = {baseline.__name__: partial(baseline, first) for baseline in baselines}

@@ -11,6 +11,9 @@ import numpy as np
 import pytest
 import torch
 import world
+from other_captioners import write_chat
+
+from ttllcap_hf.support.int8 import Int8Linear, fit
 
 
 @pytest.fixture
@@ -117,3 +120,34 @@ def test_naming(benchmark, checkpoint, photos, tmp_path):
     out = benchmark("naming", "--data", folder, "--skip", 2, checkpoint, other)
     assert re.findall(r"subject of (\S+) of 10", out) == ["90.0%", "30.0%"]
     assert sum(map(int, re.findall(r"(?m)\d of (\d+)$", out))) == 10
+
+
+def test_peer(benchmark, checkpoint, photos, tmp_path):
+    out = benchmark("peer", "--data", photos, "--model", checkpoint, "--peer", write_chat(tmp_path), "--peer_tokens", 2)
+    totals, stages = map(table, out.split("Stages of one batch"))
+    assert [row[""] for row in totals] == ["peer", "starter, plain", "starter", "starter --fast"]
+    assert totals[0]["times the peer"] == "1.00" and all(
+        number(row["CIDEr"]) > number(totals[0]["CIDEr"]) for row in totals[1:]
+    )
+    for name in ("peer", "starter"):
+        own = {row["stage"]: row for row in stages if row[""] == name}
+        assert 97 <= sum(number(row["share"]) for row in own.values()) <= 103
+        assert own["encoder"]["time / floor"] and own["decoder"]["time / floor"] and not own["reading"]["time / floor"]
+
+
+def test_arithmetic_counts_each_kind_of_product(root, monkeypatch):
+    monkeypatch.syspath_prepend(root / "benchmarks")
+    operations, states = runpy.run_path(str(root / "benchmarks" / "arithmetic.py"))["Operations"](), torch.ones(5, 8)
+    small = Int8Linear(fit(torch.ones(4, 8), None, states))
+    with operations.counting():
+        with operations("linear"):
+            torch.nn.Linear(8, 3)(states), small(states)
+        with operations("attention"):
+            torch.nn.functional.scaled_dot_product_attention(states[None, :2], states[None], states[None])
+    expected = {("linear", torch.float32): 240, ("linear", torch.uint8): 320, ("attention", torch.float32): 320}
+    assert operations.counts == expected
+
+
+def test_indexing(benchmark, siglip, captions):
+    stock, ours, *_ = table(benchmark("indexing", "--captions", captions, "--encoder", siglip, "--count", 24))
+    assert stock["ratio"] == "1.00" and stock["lowest cosine"] == "1.0000" and number(ours["lowest cosine"]) > 0.99

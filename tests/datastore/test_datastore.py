@@ -61,12 +61,13 @@ def test_a_store_with_fewer_than_k_captions_gives_a_shorter_prompt(
     assert sorted(found["caption"] for found in output["retrieved"]) == ["a blue pillar", "a red square"]
 
 
-def test_the_search_for_gpus_is_exact(large):
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-5), (torch.float16, 5e-4)])
+def test_the_search_for_gpus_is_exact(large, dtype, error):
     queries = unit(VECTORS[:5] + 1)
-    similarities, rows = ExactSearch(large.index, CPU, rows_per_block=3333)(queries, 9)
+    similarities, rows = ExactSearch(large.index, CPU, rows_per_block=3333, dtype=dtype)(queries, 9)
     exact = queries @ unit(VECTORS).T
-    np.testing.assert_array_equal(rows, np.argsort(-exact, axis=1)[:, :9])
-    np.testing.assert_allclose(similarities, np.take_along_axis(exact, rows, axis=1), atol=1e-5)
+    np.testing.assert_allclose(np.take_along_axis(exact, rows, axis=1), -np.sort(-exact)[:, :9], atol=error)
+    np.testing.assert_allclose(similarities, np.take_along_axis(exact, rows, axis=1), atol=error)
     assert device_search(large.index, CPU) is None
 
 

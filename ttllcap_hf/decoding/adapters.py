@@ -47,7 +47,7 @@ def shared_copy(decoder: nn.Module, dtype: torch.dtype | None = None) -> Any:
 
 
 @torch.no_grad()
-def merged_copy(decoder: nn.Module, dtype: torch.dtype | None = None) -> Any:
+def merged_copy(decoder: Any, dtype: torch.dtype | None = None) -> Any:
     """The decoder with LoRA folded into its weights, sharing every weight that neither that nor `dtype` changes.
 
     Merging in place and unmerging would round the frozen weights differently after each validation.

@@ -46,7 +46,7 @@ class TextTower(nn.Module):
     def __init__(self, stock: Any) -> None:
         super().__init__()
         self.embeddings, self.norm, self.head = stock.embeddings, stock.final_layer_norm, stock.head
-        self.blocks = nn.ModuleList(map(_Block, stock.encoder.layers))
+        self.blocks: Any = nn.ModuleList(map(_Block, stock.encoder.layers))
 
     def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor | None) -> torch.Tensor:
         mask = None if attention_mask is None else attention_mask.bool()[:, None, None]
@@ -62,7 +62,7 @@ class PhotoTower(nn.Module):
     def __init__(self, stock: Any) -> None:
         super().__init__()
         self.embeddings, self.norm, self.head = stock.embeddings, stock.post_layernorm, stock.head
-        self.blocks = nn.ModuleList(map(_Block, stock.encoder.layers))
+        self.blocks: Any = nn.ModuleList(map(_Block, stock.encoder.layers))
 
     def forward(self, pixel_values: torch.Tensor, merges: bool = False) -> torch.Tensor:
         shares = dict(enumerate(_MERGED, int(_FIRST_MERGE * len(self.blocks)))) if merges else {}

@@ -32,7 +32,7 @@ def _remembered(
     known: dict[str, list[int]], texts: list[str], split: Callable[[list[str]], list[list[int]]]
 ) -> list[list[int]]:
     """The same captions are near many images. The first to come are kept, which are mostly the store's sample."""
-    new = {}
+    new: dict[str, list[int]] = {}
     for share in batched([text for text in texts if text not in known], _AT_ONCE):
         new.update(zip(share, split(share), strict=True))
     if len(known) < _MOST_REMEMBERED:

@@ -1,0 +1,42 @@
+import shutil
+
+import pytest
+import torch
+import world
+
+from ttllcap_hf import load_captioner
+from ttllcap_hf.decoding.heads import Int8Head
+from ttllcap_hf.support.int8 import int8_pays
+
+
+@pytest.fixture
+def is_in_8_bits(starter, ttllcap, photo_paths, tmp_path):
+    """Whether `caption` runs any 8-bit product."""
+
+    def run(count, *flags):
+        (folder := tmp_path / str(count)).mkdir(exist_ok=True)
+        for number in range(count):
+            shutil.copy(photo_paths[number % 12], folder / f"{number}.png")
+        kinds = set()
+        with torch.nn.modules.module.register_module_forward_hook(lambda module, *_: kinds.add(type(module))):
+            status, out, _ = ttllcap("caption", folder, "--device=cpu", *flags)
+        assert status == 0 and len(out.splitlines()) == count
+        return Int8Head in kinds
+
+    return run
+
+
+def test_only_the_starter_is_converted_unasked_and_only_for_many_photos(is_in_8_bits, checkpoint):
+    assert is_in_8_bits(16) == int8_pays(torch.device("cpu"))
+    assert not is_in_8_bits(15) and not is_in_8_bits(16, "--no_int8") and not is_in_8_bits(16, "--model", checkpoint)
+    assert is_in_8_bits(1, "--int8")
+
+
+def test_fast_takes_fewer_beams_and_still_names_things(checkpoint, photo_paths, ttllcap, tmp_path):
+    many = load_captioner(checkpoint)
+    many.model.generation_config.num_beams = 10
+    many.save_pretrained(tmp_path)
+    fast = load_captioner(tmp_path, fast=True, consensus=8, guidance=10.0)
+    assert fast.model.generation_config.num_beams == 5 and fast.captioner.settings.shortlist
+    assert world.count_named(fast, photo_paths) >= 11
+    assert "either --fast or --no_int8" in ttllcap("caption", photo_paths[0], "--fast", "--no_int8")[2]
