@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--memory", type=gigabytes, help="The most GB for an automatic index; by default a third of the machine's."
     )
-    options.add_int8(parser)
+    options.add_int8(parser, "Encode")
     parser.add_argument("--device", help="Such as cpu or cuda:1; by default a GPU if there is one.")
 
 

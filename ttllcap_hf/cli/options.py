@@ -57,10 +57,10 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tokenizer", choices=("ptb", "characters"), default="ptb", help="The metrics' tokenizer.")
 
 
-def add_int8(parser: Any) -> None:
+def add_int8(parser: Any, verb: str) -> None:
     group = parser.add_mutually_exclusive_group()
-    group.add_argument("--int8", action="store_true", help="Compute in 8 bits on the CPU, whatever the model.")
-    group.add_argument("--no_int8", action="store_true", help="Keep to 32 bits, even where 8 are known to pay.")
+    group.add_argument("--int8", action="store_true", help=f"{verb} in 8 bits on the CPU, whatever the model.")
+    group.add_argument("--no_int8", action="store_true", help=f"{verb} in 32 bits, even where 8 are known to pay.")
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
@@ -70,7 +70,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--add_captions", help="A file of your own captions, which lead where they fit a photo.")
     add_reading(group, "captions in --datastore and --add_captions")
     group.add_argument("--device", help="Such as cpu or cuda:1; by default a GPU if there is one.")
-    add_int8(group)
+    add_int8(group, "Caption")
     group.add_argument("--fast", action="store_true", help="For large libraries: quicker, and a little less exact.")
     group.add_argument("--batch_size", type=positive, help="Images decoded together.")
     group = parser.add_argument_group("settings that replace the checkpoint's")

@@ -114,9 +114,9 @@ class Encoder(ABC):
         return self._image_features(batch).float().cpu().numpy()
 
     def encode_texts(self, texts: Sequence[str], progress: str | None = None) -> np.ndarray:
-        """A `progress` label marks a long job, which shows a bar, reports shortened texts and may use 8 bits."""
+        """With a `progress` label, shows a bar and reports texts that had to be shortened."""
         with tqdm(total=len(texts), desc=progress, unit="text", disable=progress is None) as bar:
-            vectors, shortened = self.for_texts(len(texts) if progress else 0).encode_counting(texts, bar.update)
+            vectors, shortened = self.encode_counting(texts, bar.update)
         if progress:
             warn_of_shortened(shortened)
         return vectors
