@@ -13,12 +13,12 @@ from arithmetic import Operations
 from measuring import Stopwatch, in_new_process, now, peak_memory
 from stages import STAGES, Ours, Peer
 
+from ttllcap_hf import load_captioner
 from ttllcap_hf.analysis.tables import Table
 from ttllcap_hf.cli.options import quiet_libraries
 from ttllcap_hf.data.examples import read_examples
 from ttllcap_hf.evaluation import score_captions
 from ttllcap_hf.support.devices import choose_device
-from ttllcap_hf.support.int8 import int8_pays
 
 PEER = "peer"
 OURS = {"starter, plain": {"int8": False, "shortlist": 0}, "starter": {}, "starter --fast": {"fast": True}}
@@ -35,21 +35,22 @@ class Result:
     floors: Counter[str]
 
 
-def measure(name: str, arguments: argparse.Namespace, paths: list[str]) -> Result:
+def measure(name: str, arguments: argparse.Namespace, everything: list[str]) -> Result:
+    """The first photos are timed together. The warm-up and the other figures take the last."""
     quiet_libraries()
     device = choose_device(arguments.device)
     system: Ours | Peer = (
         Peer(arguments.peer, device, arguments.peer_tokens)
         if name == PEER
-        else Ours(arguments.model, device, {"int8": int8_pays(device)} | OURS[name])
+        else Ours(arguments.model, device, {"int8": "auto"} | OURS[name])
     )
-    batch = paths[: system.batch_size]
-    system.caption(paths[-1:] if device.type == "cpu" else batch)  # Warms up.
+    paths, batch = everything[: arguments.count], everything[-system.batch_size :]
+    system.caption(batch[:1] if device.type == "cpu" else batch)
     start, cpu_start = now(), time.process_time()
     captions = system.caption(paths)
     seconds, cpu_seconds, memory = now() - start, time.process_time() - cpu_start, peak_memory()
     latencies = []
-    for path in paths[:3]:
+    for path in batch[-3:]:
         start = now()
         system.caption([path])
         latencies.append(now() - start)
@@ -61,6 +62,12 @@ def measure(name: str, arguments: argparse.Namespace, paths: list[str]) -> Resul
     stages = {stage: spent / len(batch) for stage, spent in stopwatch.seconds.items()}
     floors = Counter({stage: floor / len(counted) for stage, floor in operations.floors(device).items()})
     return Result(captions, seconds, cpu_seconds, median(latencies), memory, stages, floors)
+
+
+def convert(arguments: argparse.Namespace) -> None:
+    """Beforehand, since that happens once on a computer."""
+    quiet_libraries()
+    load_captioner(arguments.model, device=arguments.device, int8="auto").captioner.encoder()
 
 
 def totals(results: dict[str, Result], references: list[tuple[str, ...]]) -> Table:
@@ -93,10 +100,11 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
 
-    examples = read_examples(arguments.data)[: arguments.count]
+    examples = read_examples(arguments.data)
+    in_new_process(convert, arguments)
     paths = [str(example.path) for example in examples]
     results = {name: in_new_process(measure, name, arguments, paths) for name in (PEER, *OURS)}
-    print(totals(results, [example.references for example in examples]).markdown())
+    print(totals(results, [example.references for example in examples[: arguments.count]]).markdown())
     print(by_stage(results).markdown())
 
 

@@ -1,9 +1,10 @@
 """The systems of the benchmark against the peer: each as its users run it, and again stage by stage."""
 
+import os
 import sys
 from collections import Counter
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ttllcap_hf.evaluation.foreign import ForeignCaptioner
 from ttllcap_hf.naming.matching import matcher_for
 from ttllcap_hf.selection.choice import Ranker
 from ttllcap_hf.selection.guidance import guide_for
+from ttllcap_hf.support.devices import steady_attention
 from ttllcap_hf.support.onednn import fastest_products
 
 STAGES = ("reading", "encoder", "retrieval", "decoder", "choice")
@@ -58,30 +60,38 @@ class Peer:
     """Stock transformers in batches, without image splitting, in its fastest precision and on our matrix library."""
 
     def __init__(self, name: str, device: torch.device, tokens: int) -> None:
-        self.batch_size = 8 if device.type == "cpu" else 128
-        self.foreign = ForeignCaptioner(name, device=str(device), batch_size=self.batch_size, max_new_tokens=tokens)
+        os.environ.update(ONEDNN_PRIMITIVE_CACHE_CAPACITY="1024", LRU_CACHE_CAPACITY="1024")  # As without our package.
+        self.batch_size, has_bf16 = 8 if device.type == "cpu" else 128, torch.cpu.get_capabilities().get("avx512_bf16")
+        options = {"batch_size": self.batch_size, "max_new_tokens": tokens}
+        dtype = torch.bfloat16 if device.type == "cpu" and has_bf16 else None
+        self.foreign = ForeignCaptioner(name, device=str(device), dtype=dtype, **options)
         model = self.foreign.model.requires_grad_(False)
-        if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
-            model.to(torch.bfloat16)
         print(f"The peer runs in {model.dtype}, {self.batch_size} photos at a time.", file=sys.stderr)
 
     def caption(self, paths: list[str]) -> list[str]:
+        device, is_whole = self.foreign.device, self.foreign.model.dtype == torch.float32
         # In 16 bits torch goes through oneDNN by itself.
-        with fastest_products(self.foreign.device) if self.foreign.model.dtype == torch.float32 else ExitStack():
+        with fastest_products(device) if is_whole else nullcontext(), steady_attention(device):
             return self.foreign(paths)
 
     def caption_in_stages(self, paths: list[str], meter: Meter) -> None:
         model = self.foreign.model
-        with ExitStack() as hooks, meter("reading"):
-            for stage, module in (("decoder", model), ("encoder", model.base_model.vision_model)):
-                inside = ExitStack()
-                hooks.enter_context(module.register_forward_pre_hook(_entering(inside, meter, stage)))
-                hooks.enter_context(module.register_forward_hook(lambda *_, inside=inside: inside.close()))
+        tower = model.base_model.vision_model
+        model.generate, tower.forward = (
+            _metered(model.generate, meter, "decoder"),
+            _metered(tower.forward, meter, "encoder"),
+        )
+        with meter("reading"):
             self.caption(paths)
+        del model.generate, tower.forward
 
     def uncounted(self, photos: int) -> Counter:
         return Counter()
 
 
-def _entering(stack: ExitStack, meter: Meter, stage: str) -> Callable[..., None]:
-    return lambda *_: stack.enter_context(meter(stage))
+def _metered(function: Callable, meter: Meter, stage: str) -> Callable:
+    def run(*args: Any, **kwargs: Any) -> Any:
+        with meter(stage):
+            return function(*args, **kwargs)
+
+    return run

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -203,7 +204,8 @@ class Captioner:
         exclusions: Sequence[Exclusion] = (),
         **options: Any,
     ) -> list[Caption]:
-        size = self.batch_size(options.get("num_beams")) if batch_size is None else batch_size
+        default = partial(self.batch_size, options.get("num_beams"))
+        size = processes.from_main(default) if batch_size is None else batch_size
         spans = [slice(rows[0], rows[-1] + 1) for rows in batched(range(len(vectors)), size)]
 
         def caption_share(own: Sequence[slice]) -> Iterator[list[Caption]]:

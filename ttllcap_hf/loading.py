@@ -55,7 +55,10 @@ def load_parts(
             return TTLLCapModel.from_pretrained(name, use_safetensors=True, **hub_options).to(device)
 
     def convert(model: TTLLCapModel) -> bool:
-        return (is_demanded or (wants_int8 and model.runs_unpadded)) and model.use_int8().is_newly_converted
+        if not (is_demanded or (wants_int8 and model.runs_unpadded)):
+            return False
+        origin = [path.stat().st_mtime_ns for path in sorted(Path(name).glob("model*.safetensors"))]
+        return model.use_int8(origin=str(origin)).is_newly_converted
 
     captioner = replace(captioner, model=load_converted(load_model, convert))
     if fast:

@@ -280,12 +280,12 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         dtype = half_precision(self.device) if halve else None
         return merged_copy(self.decoder, dtype) if self.training else self._merged.of(self.decoder, dtype)
 
-    def use_int8(self) -> "TTLLCapModel":
+    def use_int8(self, *, origin: str | None = None) -> "TTLLCapModel":
         """Makes `generate` use an 8-bit copy of the weights as they are now. Saving still writes the originals."""
         if self.device.type != "cpu" or not self.runs_unpadded:
             raise TTLLCapError(f"int8 needs the CPU and a decoder of type {', '.join(attention.MODEL_TYPES)}.")
         self._int8_decoder = [shared_copy(self.decoder, torch.float32)]
-        self.is_newly_converted = quantize(self._int8_decoder[0])
+        self.is_newly_converted = quantize(self._int8_decoder[0], origin)
         return self
 
 

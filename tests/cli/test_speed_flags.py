@@ -40,3 +40,8 @@ def test_fast_takes_fewer_beams_and_still_names_things(checkpoint, photo_paths, 
     assert fast.model.generation_config.num_beams == 5 and fast.captioner.settings.shortlist
     assert world.count_named(fast, photo_paths) >= 11
     assert "either --fast or --no_int8" in ttllcap("caption", photo_paths[0], "--fast", "--no_int8")[2]
+
+
+def test_a_store_with_fewer_tokens_than_the_shortlist_writes_from_the_whole_vocabulary(checkpoint, photo_paths):
+    captioner = load_captioner(checkpoint, datastore=["a dog", "a cat"], consensus=2, guidance=5.0, num_beams=2)
+    assert captioner(photo_paths, shortlist=256) == captioner(photo_paths, shortlist=0)

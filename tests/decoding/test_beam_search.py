@@ -87,3 +87,10 @@ def test_each_image_writes_only_the_tokens_of_its_shortlist(model, int8):
     rows = unpadded((model.use_int8() if int8 else model).generate(**prompts(), guide=guide, min_new_tokens=3), [1])
     for row, texts in zip(rows, neighbours, strict=True):
         assert len(row) > 3 and set(row) <= {1, 77, *itertools.chain(*texts)}
+
+
+@pytest.mark.parametrize("decoder", ["gpt2"], indirect=True)
+def test_a_shortlist_that_cannot_fill_the_beams_is_left_out(model):
+    model.generation_config = GenerationConfig(num_beams=30, max_new_tokens=3, eos_token_id=1, pad_token_id=PAD)
+    whole, short = (model.generate(**prompts(), guide=guided(tokens)[0]) for tokens in (None, [1]))
+    assert whole.tolist() == short.tolist()

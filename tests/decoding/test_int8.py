@@ -50,8 +50,10 @@ def test_a_conversion_is_made_once_for_the_same_weights_and_again_if_it_is_damag
 
     folder, lora = cached_assets_path("ttllcap-hf", "int8"), model.decoder.transformer.h[0].attn.c_attn.lora_B
     _, before = convert()
-    older = set(folder.iterdir())
     lora["default"].weight.add_(0.37)
+    assert convert()[1] != before
+    before, older = convert()[1], set(folder.iterdir())
+    model.get_input_embeddings().weight[40] += 1
     is_new, logits = convert()
     assert is_new and logits != before and convert() == (False, logits)
     (file,) = set(folder.iterdir()) - older

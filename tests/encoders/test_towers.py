@@ -1,3 +1,4 @@
+import pickle
 import shutil
 
 import numpy as np
@@ -8,7 +9,7 @@ from transformers import AutoConfig, AutoModel
 
 from ttllcap_hf import Datastore
 from ttllcap_hf.encoders.base import unit
-from ttllcap_hf.encoders.factory import load_encoder
+from ttllcap_hf.encoders.factory import LazyEncoder, load_encoder
 from ttllcap_hf.encoders.image_stream import stream_vectors, to_pixels
 from ttllcap_hf.encoders.merging import merged
 from ttllcap_hf.encoders.siglip_towers import PhotoTower, TextTower
@@ -75,3 +76,9 @@ def test_many_captions_are_indexed_in_8_bits_where_that_pays_unless_it_is_refuse
 
     assert is_exact(MANY[:20]) and is_exact(MANY, int8=False)
     assert is_exact(MANY) != int8_pays(CPU)
+
+
+def test_an_encoder_in_8_bits_goes_to_another_process(siglip, photo_paths):
+    lazy = LazyEncoder(str(siglip), haste=(True, False))
+    vector = next(stream_vectors(lazy.get(), photo_paths))
+    np.testing.assert_array_equal(next(stream_vectors(pickle.loads(pickle.dumps(lazy)).get(), photo_paths)), vector)

@@ -16,6 +16,7 @@ _MODEL_FLAGS = (
     "caption_column",
     "encoding",
     "int8",
+    "no_int8",
     "fast",
     "corrections",
 )
@@ -68,11 +69,14 @@ def run(args: argparse.Namespace) -> int:
     output = choose_output(args.format, args.paths, args.output, flags)
 
     def caption(paths: list[str]) -> Iterator[Batch]:
-        captioner = options.load(args, len(paths) >= _MANY_PHOTOS, corrections=args.corrections).captioner
+        # By all photos and not by those that are left, so that a run goes on as it began.
+        is_long_job = processes.from_main(lambda: work.total) >= _MANY_PHOTOS
+        captioner = options.load(args, is_long_job, corrections=args.corrections).captioner
         beams = args.num_beams or captioner.model.generation_config.num_beams
         extras = {"num_return_sequences": beams} if args.details else {}
         return captioner.caption_photos(
             paths, args.batch_size, processes, details=output.needs_details, **changes, **extras
         )
 
-    return Run(args.paths, output, processes, args.exclude).complete(caption)
+    work = Run(args.paths, output, processes, args.exclude)
+    return work.complete(caption)

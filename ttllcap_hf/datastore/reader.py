@@ -7,7 +7,6 @@ from contextlib import redirect_stderr
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
-from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +18,7 @@ from ..encoders.base import AS_WRITTEN, Encoder, unit
 from ..encoders.transformers_encoder import COMPACT
 from ..support.errors import TTLLCapError, check_version, faiss_reason
 from ..support.files import staged, surviving
+from ..support.machine import maps_files
 from ..support.pretrained import is_hub_id, loading
 from . import layout
 from .building.vectors import sample_rows
@@ -29,18 +29,20 @@ from .search import DeviceSearch, device_search, is_compressed, rescored
 INDEX_NAME = "vectors"
 
 
-def _mapped_parquet(path: Path, cache_dir: str | Path | None) -> pa.Table:
+def _mapped_parquet(path: Path, cache_dir: str | Path | None) -> Any:
     from datasets import Dataset
     from datasets.exceptions import DatasetGenerationError
 
     try:
-        return Dataset.from_parquet(str(path), cache_dir=cache_dir and str(cache_dir)).data.table
+        return Dataset.from_parquet(str(path), cache_dir=cache_dir and str(cache_dir))
     except DatasetGenerationError as error:
         raise pa.ArrowInvalid(faiss_reason(error)) from error
 
 
 class DatastoreReader:
     """Captions and index are memory-mapped. The columns are `caption`, `group` and `length`, the raw vector's."""
+
+    _from_parquet: Any = None
 
     def __init__(self, directory: str | Path, **hub_options: Any) -> None:
         self.directory = surviving(Path(directory).resolve())
@@ -81,7 +83,8 @@ class DatastoreReader:
         except RuntimeError as error:
             return f"is damaged: its index is truncated or unreadable ({faiss_reason(error)})"
         if (self.directory / PARQUET_FILE).is_file():
-            self.table = _mapped_parquet(self.directory / PARQUET_FILE, cache_dir)
+            self._from_parquet = _mapped_parquet(self.directory / PARQUET_FILE, cache_dir)
+            self.table = self._from_parquet.data.table
         else:
             self.table = layout.read_captions(self.directory)
         if self.index.ntotal != len(self):
@@ -101,7 +104,11 @@ class DatastoreReader:
         """A `datasets.Dataset` with the index attached. Captioning does without it, and saves 70 MB of imports."""
         from datasets import Dataset
 
-        dataset = Dataset(self.table, fingerprint=uuid4().hex)  # Or it would hash every caption.
+        dataset = self._from_parquet or Dataset.from_file(
+            str(self.directory / CAPTIONS_FILE), in_memory=not maps_files()
+        )
+        if layout.captions_checksum(dataset.data.table) != layout.captions_checksum(self.table):
+            dataset = Dataset(self.table)  # The folder was replaced after this store was opened.
         # Attaching with no new vectors keeps the index mapped, where `load_faiss_index` would read it all.
         nothing = np.empty((0, self.index.d), np.float32)
         with redirect_stderr(io.StringIO()):  # It would draw a progress bar of nothing.

@@ -34,6 +34,8 @@ class ExactSearch:
         self._total, self._is_rounded = index.ntotal, dtype != torch.float32
         # On a stream of its own, a search does not queue behind the training step.
         self._stream = torch.cuda.Stream(device) if device.type == "cuda" else nullcontext()
+        if device.type == "cuda":
+            torch.cuda.synchronize(device)  # Or the first search could overtake the last block.
 
     def __call__(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         with self._stream:

@@ -10,7 +10,7 @@ from peft.tuners.lora import LoraLayer
 from torch import nn
 from transformers.pytorch_utils import Conv1D
 
-from ..support.conversion import convert, fit_layers
+from ..support.conversion import checksum, convert, fit_layers
 from ..support.errors import TTLLCapError
 from ..support.int8 import Int8Weights
 from .heads import Float32Head, Int8Head, TiedEmbedding
@@ -106,8 +106,12 @@ def _fingerprint(decoder: Any, dtype: torch.dtype | None) -> tuple[list[Any], to
     return layout, torch.cat([part.to(device, torch.float32) for part in values])
 
 
-def quantize(decoder: Any) -> bool:
-    """Replaces the linear layers of a decoder, LoRA and all. The result is `convert`'s."""
+def quantize(decoder: Any, origin: str | None = None) -> bool:
+    """Replaces the linear layers of a decoder, LoRA and all. The result is `convert`'s.
+
+    `origin` names the files that the weights were just loaded from. Without it they may have been edited anywhere, so
+    all are read to tell them apart.
+    """
     # The large channels are the same for any text, so random tokens serve in every language.
     ids = torch.randint(decoder.config.vocab_size, (4, 32), generator=torch.Generator().manual_seed(0))
 
@@ -118,7 +122,7 @@ def quantize(decoder: Any) -> bool:
 
     scales = [dict(layer.scaling) for layer in decoder.modules() if isinstance(layer, LoraLayer)]
     head, table = decoder.get_output_embeddings(), decoder.get_input_embeddings()
-    is_new = convert(decoder, fit, str(scales), {head: Int8Head})
+    is_new = convert(decoder, fit, f"{scales} {checksum(decoder) if origin is None else origin}", {head: Int8Head})
     if isinstance(converted := decoder.get_output_embeddings(), Int8Head) and head.weight is table.weight:
         decoder.set_input_embeddings(TiedEmbedding(converted))
     return is_new

@@ -49,6 +49,8 @@ def beam_search(
     images = torch.arange(count, device=device)  # Those still running.
     written, scores = finished[:, :1].clone(), torch.zeros(count, 1, device=device)
     shortlist = getattr(guide, "shortlist", None)
+    if shortlist and (shortlist.tokens >= 0).sum(1).min() < contenders:  # Too few to fill the beams.
+        shortlist = None
     head = shortlist and ShortHead(decoder.get_output_embeddings(), torch.from_numpy(shortlist.tokens).to(device))
     beams = _Beams(decoder, cross_terms, width, has_head=head is None)
     outputs = beams.start(input_ids, attention_mask)

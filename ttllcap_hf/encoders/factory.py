@@ -79,6 +79,10 @@ class LazyEncoder:
     loaded: Encoder | None = None
     haste: tuple[bool, bool] = (False, False)  # The arguments of `Encoder.hasten_photos`.
 
+    def __getstate__(self) -> dict[str, Any]:
+        """8-bit layers do not pickle, so another process loads them again."""
+        return vars(self) | ({"loaded": None} if self.haste[0] else {})
+
     def get(self) -> Encoder:
         if self.loaded is None:
             load = partial(load_encoder, self.name, self.device, **self.hub_options)

@@ -23,6 +23,8 @@ class SiglipEncoder(TransformersEncoder):
     _merges = _photos_need_cpu = False
 
     def to(self, device: torch.device) -> Encoder:
+        if self.model.text_model.device.type != "cpu":
+            return super().to(device)
         text_model, self.model.text_model = self.model.text_model, None  # It follows when it is needed.
         try:
             return super().to(device)

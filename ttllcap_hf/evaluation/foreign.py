@@ -30,10 +30,11 @@ class ForeignCaptioner:
         num_beams: int = 1,
         max_new_tokens: int = 64,
         image_splitting: bool = False,
+        dtype: torch.dtype | None = None,
     ) -> None:
         self.name, self.device = name, choose_device(device)
         with loading("model", name):
-            self.model, self.processor = _load_parts(name, half_precision(self.device) or torch.float32)
+            self.model, self.processor = _load_parts(name, dtype or half_precision(self.device) or torch.float32)
         self.model.to(self.device)
         self.is_chat = bool(getattr(self.processor, "chat_template", None))
         self.prompt = CHAT_PROMPT if prompt is None and self.is_chat else prompt

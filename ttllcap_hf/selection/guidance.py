@@ -129,7 +129,10 @@ def _consensus_guide(evidence: Evidence) -> Guide:
     )
     stop = wording.full_stop if settings.finished_weight else None
     ending = None if stop is None else (stop, wording.tokenizer.eos_token_id)
-    shortlist = _shortlist(evidence, voters) if settings.shortlist else None
+    # A store of a few captions lacks the words that join a sentence.
+    shortlist = (
+        _shortlist(evidence, voters) if settings.shortlist and settings.shortlist <= len(wording.commonest) else None
+    )
     return Guide(voters, wording.written_weights, settings.guidance, forms, settings.repeat_penalty, ending, shortlist)
 
 

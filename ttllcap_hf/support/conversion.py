@@ -3,6 +3,7 @@
 import gc
 import hashlib
 import warnings
+import zlib
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
@@ -109,6 +110,10 @@ def _digest(module: nn.Module, settings: str) -> str:
         digest.update(f"{name} {list(weight.shape)}".encode())
         digest.update(torch.cat([values[:_SAMPLE], values[-_SAMPLE:]]).float().numpy().tobytes())
     return digest.hexdigest()[:24]
+
+
+def checksum(module: nn.Module) -> str:
+    return str([zlib.crc32(weight.detach().contiguous().numpy()) for weight in module.parameters()])
 
 
 def _folder() -> Path:
