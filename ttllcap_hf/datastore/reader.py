@@ -23,7 +23,7 @@ from ..support.pretrained import is_hub_id, loading
 from . import layout
 from .building.vectors import sample_rows
 from .building.workspace import check_destination
-from .layout import DATASTORE_VERSION, INDEX_FILE, INFO_FILE, PARQUET_FILE
+from .layout import CAPTIONS_FILE, DATASTORE_VERSION, INDEX_FILE, INFO_FILE, PARQUET_FILE
 from .search import DeviceSearch, device_search, is_compressed, rescored
 
 INDEX_NAME = "vectors"
