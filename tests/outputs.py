@@ -7,8 +7,14 @@ from pathlib import Path
 
 from lxml import html
 
+from ttllcap_hf.corrections.accepted import standings
+
 OUTPUTS = {format: (format, "out") for format in ("text", "jsonl", "csv", "coco", "html")}
 OUTPUTS |= {format: (format,) for format in ("txt", "xmp", "metadata")}
+
+
+def accepted_captions(folder):
+    return {name: standing.mark.caption for name, standing in standings(folder).items() if standing.mark.is_accepted}
 
 
 def exiftool(path, *arguments):

@@ -1,9 +1,9 @@
 import json
 
 import pytest
+from outputs import accepted_captions
 
 from ttllcap_hf import TTLLCapError
-from ttllcap_hf.corrections.accepted import accepted_captions
 from ttllcap_hf.corrections.history import HISTORY_FILE, Change, History, Mark
 
 

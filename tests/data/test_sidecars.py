@@ -98,8 +98,8 @@ def test_their_encoding(folder):
     ("name", "content", "message"),
     [
         ("a.txt", "a\n" * 500_001, "limit of 1 MB"),
-        ("a.xmp", DOG_XMP[:-20], "can't be read as XMP"),
-        ("a.xmp", f'<!DOCTYPE a [<!ENTITY b "c">]>{DOG_XMP}', "can't be read as XMP"),
+        ("a.xmp", DOG_XMP[:-20], "is damaged or not XMP"),
+        ("a.xmp", f'<!DOCTYPE a [<!ENTITY b "c">]>{DOG_XMP}', "is damaged or not XMP"),
     ],
     ids=range(3),
 )

@@ -31,10 +31,10 @@ def add_photos(tmp_path, monkeypatch):
 def accept(tmp_path):
     """As the review page records it."""
 
-    def run(name, caption):
+    def run(name, caption, place="txt", is_accepted=True):
         history = History(tmp_path / "photos")
-        change = Change(name, Mark("old", False, "old"), Mark(caption, True, "old"))
-        history.close(history.begin("txt", "edit", [change]), ())
+        change = Change(name, Mark("old", False, "old"), Mark(caption, is_accepted, "old"))
+        history.close(history.begin(place, "edit", [change]), ())
 
     return run
 

@@ -1,10 +1,15 @@
 """What holds in whichever format the captions are written."""
 
 import json
+import os
+import time
 from pathlib import Path
 
 import pytest
 from outputs import OUTPUTS, read_captions
+
+from ttllcap_hf import TTLLCapError
+from ttllcap_hf.corrections.history import TEXT_PLACE, XMP_PLACE
 
 AWKWARD = "=cmd|' /C x'!A0, <script>\"é\"</script> &amp; ]]></rdf:li>\r\nc.jpg\t\u2028@second line"
 UNSURE = {"confidences": {"a.jpg": 0.25, "c.jpg": 0.45}, "min_confidence": 0.5}
@@ -62,9 +67,67 @@ def test_accepted_captions_survive_overwrite_and_min_confidence(write, accept, c
     assert write(*OUTPUTS[format], overwrite=True) == ["b.jpg", "c.jpg"]
 
 
-def test_a_caption_accepted_during_the_run_counts(write, accept):
-    write("csv", "out", meanwhile=lambda: accept("b.jpg", "mine"))
-    assert read_captions("csv") == {"a.jpg": "new", "b.jpg": "mine", "c.jpg": "new"}
+EDITABLE = dict.fromkeys(("text", "jsonl", "csv", "coco"), ("out", "out")) | {
+    "metadata": ("photos/metadata.jsonl", "metadata.jsonl"),
+    "txt": ("photos/a.txt", TEXT_PLACE),
+    "xmp": ("photos/a.jpg.xmp", XMP_PLACE),
+}
+
+
+def touch(file, seconds):
+    os.utime(file, (time.time() + seconds,) * 2)
+
+
+@pytest.mark.parametrize("format", EDITABLE)
+@pytest.mark.parametrize("is_accepted_there", [True, False])
+def test_an_edit_made_after_the_acceptance_survives_overwrite(write, accept, format, is_accepted_there):
+    file, place = EDITABLE[format]
+    accept("a.jpg", "Pixel", place if is_accepted_there else "elsewhere")
+    write(*OUTPUTS[format], text="old")
+    Path(file).write_text(Path(file).read_text("utf-8").replace("Pixel", "Pixel in Oslo"), "utf-8")
+    touch(file, -60 if is_accepted_there else 60)  # A NAS's clock may be behind.
+    with pytest.warns(UserWarning, match="'a.jpg' were edited after their acceptance"):
+        assert write(*OUTPUTS[format], overwrite=True) == ["b.jpg", "c.jpg"]
+    assert read_captions(format) == {"a.jpg": "Pixel in Oslo", "b.jpg": "new", "c.jpg": "new"}
+
+
+@pytest.mark.parametrize("format", ["csv", "xmp"])
+def test_an_outdated_copy_gives_way_though_its_file_was_touched(write, accept, format):
+    accept("a.jpg", "first")
+    write(*OUTPUTS[format])
+    accept("a.jpg", "second")
+    touch(EDITABLE[format][0], 60)
+    write(*OUTPUTS[format], overwrite=True)
+    assert read_captions(format)["a.jpg"] == "second"
+
+
+def test_an_accepted_sidecar_that_was_saved_in_another_encoding_is_left_alone(write, accept, caplog):
+    accept("a.jpg", "cafe", TEXT_PLACE)
+    Path("photos/a.txt").write_bytes(b"caf\xe9")
+    write("txt", overwrite=True, status=1)
+    assert Path("photos/a.txt").read_bytes() == b"caf\xe9" and "is not UTF-8" in caplog.text
+
+
+@pytest.mark.parametrize("format", ["csv", "txt"])
+def test_overwrite_names_and_replaces_what_was_changed_but_not_accepted(write, accept, recwarn, format):
+    write(*OUTPUTS[format], text="replaced")
+    accept("a.jpg", "replaced", is_accepted=False)
+    for _ in range(2):
+        write(*OUTPUTS[format], overwrite=True)
+        assert read_captions(format)["a.jpg"] == "new" and len(recwarn) == 1
+    assert "'a.jpg' were changed in `ttllcap review` but not accepted" in str(recwarn[0].message)
+
+
+@pytest.mark.parametrize("format", EDITABLE)
+def test_a_caption_accepted_during_the_run_counts(write, accept, format):
+    write(*OUTPUTS[format], text="old")
+    write(*OUTPUTS[format], overwrite=True, meanwhile=lambda: accept("b.jpg", "old", EDITABLE[format][1]))
+    assert read_captions(format) == {"a.jpg": "new", "b.jpg": "old", "c.jpg": "new"}
+
+
+def test_fast_is_refused_with_corrections(write):
+    with pytest.raises(TTLLCapError, match="--fast.*--corrections"):
+        write("txt", fast=True, corrections="photos")
 
 
 def test_a_photo_that_is_named_alone_keeps_its_accepted_caption_in_details(write, accept):

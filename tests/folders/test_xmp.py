@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from outputs import exiftool
 from outputs import xmp_tags as tags
 
+from ttllcap_hf.data.xmp_fields import MAX_BYTES, read_xmp
 from ttllcap_hf.folders import xmp
 from ttllcap_hf.support.errors import FileError
 
@@ -29,15 +30,15 @@ DARKTABLE = """<?xml version="1.0" encoding="UTF-8"?>
 def test_exiftool_reads_a_new_sidecar_as_text(tmp_path):
     xmp.write_sidecar(sidecar := tmp_path / "a.jpg.xmp", AWKWARD, ["dog", "R&D <x>"])
     found = tags(sidecar)
-    assert found["Description"] == AWKWARD == xmp.read_description(sidecar) and "Warning" not in found
-    assert found["Subject"] == found["HierarchicalSubject"] == ["R&D <x>", "dog"] == xmp.read_keywords(sidecar)
+    assert found["Description"] == AWKWARD == read_xmp(sidecar).description and "Warning" not in found
+    assert found["Subject"] == found["HierarchicalSubject"] == ["R&D <x>", "dog"] == read_xmp(sidecar).keywords
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_an_editors_history_and_keywords_are_kept(tmp_path, encoding):
     (sidecar := tmp_path / "a.nef.xmp").write_text(DARKTABLE, encoding, newline="\r\n")
     before = tags(sidecar)
-    assert xmp.read_description(sidecar) is None and len(before["History"]) == 2
+    assert read_xmp(sidecar).description is None and len(before["History"]) == 2
     xmp.write_sidecar(sidecar, "A dog.", ["dog", "beach"])
     keywords = ["Dog", "beach", "holiday"]
     assert tags(sidecar) == before | {"Description": "A dog.", "Subject": keywords, "HierarchicalSubject": keywords}
@@ -55,7 +56,7 @@ def test_other_languages_and_trees_of_keywords_are_kept(tmp_path):
     xmp.write_sidecar(sidecar, "New")
     assert tags(sidecar) == before | {"Description": "New", "ImageDescription": "New"}
     xmp.write_sidecar(sidecar, "")
-    assert xmp.read_description(sidecar) is None and tags(sidecar)["Description-de"] == "Alt"
+    assert read_xmp(sidecar).description is None and tags(sidecar)["Description-de"] == "Alt"
 
 
 @pytest.mark.parametrize("content", [DARKTABLE[:400], "my notes", "<html><p>A page</p></html>"])
@@ -63,19 +64,21 @@ def test_a_damaged_sidecar_is_named_and_left_alone(tmp_path, content):
     (sidecar := tmp_path / "a.xmp").write_text(content)
     with pytest.raises(FileError, match="a.xmp is damaged or not XMP"):
         xmp.write_sidecar(sidecar, "A dog.")
+    with pytest.raises(FileError, match="a.xmp is damaged or not XMP"):
+        read_xmp(sidecar)
     assert sidecar.read_text() == content
 
 
 def test_a_missing_or_empty_sidecar_says_nothing_and_a_huge_one_is_refused(tmp_path):
-    assert xmp.read_description(sidecar := tmp_path / "a.xmp") is None
+    assert read_xmp(sidecar := tmp_path / "a.xmp").description is None
     with sidecar.open("wb") as file:
-        assert xmp.read_keywords(sidecar) == []
-        file.truncate(xmp.MAX_BYTES + 1)
+        assert read_xmp(sidecar).keywords == []
+        file.truncate(MAX_BYTES + 1)
     with pytest.raises(FileError, match="limit of 64 MB"):
-        xmp.read_description(sidecar)
+        read_xmp(sidecar)
 
 
 @given(st.text(st.characters(exclude_categories=["Cc", "Cs", "Cn"], include_characters="\n\r\t<&")).filter(str.strip))
 def test_any_text_reads_back(tmp_path_factory, text):
     xmp.write_sidecar(sidecar := tmp_path_factory.mktemp("xmp") / "a.xmp", text, [text])
-    assert (xmp.read_description(sidecar), xmp.read_keywords(sidecar)) == (text, [text])
+    assert (read_xmp(sidecar).description, read_xmp(sidecar).keywords) == (text, [text])

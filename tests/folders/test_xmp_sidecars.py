@@ -7,11 +7,12 @@ from outputs import exiftool, xmp_tags
 from PIL import Image
 from raw_files import red_and_blue, write_dng
 
-from ttllcap_hf.folders.xmp import read_description, read_keywords, write_sidecar
+from ttllcap_hf.data.xmp_fields import read_xmp
+from ttllcap_hf.folders.xmp import write_sidecar
 
 
 def sidecars():
-    return {path.name: read_description(path) for path in Path("photos").glob("*.[xX][mM][pP]")}
+    return {path.name: read_xmp(path).description for path in Path("photos").glob("*.[xX][mM][pP]")}
 
 
 def test_a_description_is_replaced_only_when_asked_and_the_rest_never(add_photos, write, caplog):
@@ -24,7 +25,11 @@ def test_a_description_is_replaced_only_when_asked_and_the_rest_never(add_photos
     assert sidecars() == {"a.jpg.xmp": "Mine", "b.jpg.XMP": "Mine", "c.jpg.xmp": "new", "empty.jpg.xmp": "new"}
     assert write("xmp") == [] and untouched == {path: path.read_bytes() for path in untouched}
     write("xmp", text="again", overwrite=True)
-    assert set(sidecars().values()) == {"again"} and read_keywords(Path("photos/b.jpg.XMP")) == ["Ann", "beach", "dog"]
+    assert set(sidecars().values()) == {"again"} and read_xmp(Path("photos/b.jpg.XMP")).keywords == [
+        "Ann",
+        "beach",
+        "dog",
+    ]
     assert xmp_tags("photos/a.jpg.xmp").items() >= {"Rating": 5, "Subject": ["beach", "dog"]}.items()
 
 

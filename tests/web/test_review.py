@@ -5,22 +5,25 @@ import json
 import os
 import random
 import shutil
+import signal
 import subprocess
+import time
 from contextlib import contextmanager
 
 import httpx
 import pytest
 import world
+from outputs import accepted_captions
 from running import contents, refused
 
 from ttllcap_hf import TTLLCapError, load_captioner
-from ttllcap_hf.corrections.accepted import accepted_captions
 from ttllcap_hf.corrections.captioning import with_corrections
 from ttllcap_hf.corrections.history import Change, History, Mark
 from ttllcap_hf.corrections.store import PersonalStore
 from ttllcap_hf.folders import xmp
 from ttllcap_hf.web.address import listen
 from ttllcap_hf.web.review.actions import Actions
+from ttllcap_hf.web.review.details import CACHE_FILE
 from ttllcap_hf.web.review.opening import open_review
 from ttllcap_hf.web.review.rating import Rater
 from ttllcap_hf.web.review.running import serve
@@ -292,6 +295,23 @@ def test_a_correction_reaches_similar_photos_here_and_in_later_runs_until_it_is_
         assert rows(actions)[1]["suggestion"]["caption"] == mine
         actions.undo()
         assert order(actions, show="suggested") == [] and PersonalStore(described).corrections == {}
+
+
+def test_fast_is_not_used_so_the_cached_details_stay_good(ttllcap, checkpoint, described, monkeypatch):
+    sleep = time.sleep
+
+    def interrupt_when_idle(seconds):
+        if seconds == 0.2:
+            raise KeyboardInterrupt
+        sleep(seconds)
+
+    monkeypatch.setattr(time, "sleep", interrupt_when_idle)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    command, cache = ["review", described, "--port", 0, "--model", checkpoint], described / CACHE_FILE
+    status, _, messages = ttllcap(*command, "--fast")
+    cached = cache.read_text()
+    assert status == 0 and "--fast is not used" in messages and cached.count('"confidence"') == 3
+    assert ttllcap(*command)[0] == 0 and cache.read_text() == cached
 
 
 def test_editing_goes_on_when_the_model_cannot_be_loaded(described, tmp_path):

@@ -12,7 +12,7 @@ from ..support.errors import LOGGER
 from . import options
 
 _PLACE_FLAGS = ("format", "lightroom", "captions", "details", "exclude")
-_MODEL_FLAGS = ("model", "encoder", "datastore", "add_captions")
+_MODEL_FLAGS = ("model", "encoder", "datastore", "add_captions", "caption_column", "encoding")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +46,9 @@ def run(args: argparse.Namespace) -> None:
     from ..web.review.running import serve
 
     warnings.filterwarnings("ignore", module=r"PIL\.")  # Of odd metadata, without the photo's name.
+    if args.fast:  # Its vectors would stay in the cache and in the personal store.
+        LOGGER.info("--fast is not used in a review, since corrections need an exact look at each photo.")
+        args.fast = False
     changes = options.caption_options(args)
     deciding = {name: getattr(args, name) for name in _MODEL_FLAGS} | changes
     model = None if args.no_model else json.dumps([entry for entry in deciding.items() if entry[1] is not None])
@@ -59,7 +62,7 @@ def run(args: argparse.Namespace) -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         print(url, flush=True)
         LOGGER.info("Open that address in a browser. Each edit is saved at once, and Ctrl+C stops the review.")
-        rater = Rater(review, lambda: options.load(args).captioner, changes)
+        rater = Rater(review, lambda: options.load(args, is_long_job=True).captioner, changes)
         while True:  # The model has the main thread, where Ctrl+C can stop it.
             if not rater.step():
                 time.sleep(0.2)

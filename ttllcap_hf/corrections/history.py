@@ -2,13 +2,15 @@
 
 import time
 import uuid
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from .log import STATE_FOLDER, Log, Record
 
 HISTORY_FILE = Path(STATE_FOLDER, "history.jsonl")
+TEXT_PLACE, XMP_PLACE = ".txt sidecars", "XMP sidecars"  # The place of an output file is its name.
 
 
 class Mark(NamedTuple):
@@ -38,13 +40,28 @@ class Step(NamedTuple):
     undoes: str | None  # The id of another step.
 
 
+class Standing(NamedTuple):
+    """A photo's mark, with what tells a later edit of its caption from an outdated copy."""
+
+    mark: Mark
+    time: float
+    place: str | None  # None if a kill may have kept the caption from reaching it.
+    known: Collection[str | None]  # Every caption that the review has seen it have.
+
+    def is_outdated_by(self, caption: str, place: str, file_time: float) -> bool:
+        """It takes two signs of three: a clock may be wrong, a file touched, and two files' places named alike."""
+        is_unknown = all(caption.split() != (text or "").split() for text in self.known)
+        return is_unknown + (place == self.place) + (file_time > self.time) >= 2
+
+
 class History:
     """A step is recorded before its captions are written and closed afterwards, so one that a kill cut is known."""
 
     def __init__(self, folder: Path) -> None:
         self._log = Log(folder / HISTORY_FILE, "history")
         self.marks: dict[str, Mark] = {}
-        self.times: dict[str, float] = {}  # Of each photo's last change.
+        self._last_steps: dict[str, Step] = {}
+        self._known: dict[str, set[str | None]] = defaultdict(set)
         self.unfinished: dict[str, Step] = {}
         self._undoable: dict[str, Step] = {}
         header = self._log.read(self._take)
@@ -63,6 +80,13 @@ class History:
     def last_undoable(self, place: str) -> Step | None:
         return next((step for step in reversed(self._undoable.values()) if step.place == place), None)
 
+    def standings(self) -> Iterator[tuple[str, Standing]]:
+        for name, step in self._last_steps.items():
+            yield name, Standing(self.marks[name], step.time, step.place, self._known[name])
+        for step in self.unfinished.values():  # The next review finishes what a kill cut short.
+            for name, before, after in step.changes:
+                yield name, Standing(after, step.time, None, {before.caption, *self._known[name]})
+
     def _record(self, record: Record) -> None:
         if not self._log.path.exists():
             self._log.start(id=self.id)
@@ -77,7 +101,8 @@ class History:
         step, refused = self.unfinished.pop(record["closes"]), set(record["refused"])
         made = [change for change in step.changes if change.name not in refused]
         for change in made:
-            self.marks[change.name], self.times[change.name] = change.after, step.time
+            self.marks[change.name], self._last_steps[change.name] = change.after, step
+            self._known[change.name] |= {change.before.caption, change.after.caption}
         if step.undoes:
             self._undoable.pop(step.undoes, None)
         elif made:

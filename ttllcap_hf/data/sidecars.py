@@ -7,18 +7,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..support.errors import FileError, first_line
+from ..support.errors import FileError
 from .columns import CaptionColumnError
 from .file_names import is_file_name
 from .lines import read_lines, some
 from .photo_filter import PhotoFilter
 from .photo_kinds import has_raw_suffix
 from .records import Record, canonical_split, is_split_name, missing_split, to_captions
+from .xmp_fields import read_xmp
 
-# Lightroom keeps its edits in the XMP file, masks included.
-MAX_SIDECAR_BYTES = {".txt": 1_000_000, ".caption": 1_000_000, ".xmp": 64_000_000}
-_RDF, _DC = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}", "{http://purl.org/dc/elements/1.1/}"
-_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
+MAX_TEXT_BYTES = 1_000_000
+_SUFFIXES = (".txt", ".caption", ".xmp")
 
 
 class SidecarKindError(CaptionColumnError):
@@ -49,7 +48,7 @@ def sidecar_records(folder: Path, split: str | None, column: str | None, encodin
     bare, strays = [], []
     for inner, names in _listings(folder):
         relative = inner.relative_to(folder)
-        sidecars, unclaimed = _match(names, kind if kind in MAX_SIDECAR_BYTES else None)
+        sidecars, unclaimed = _match(names, kind if kind in _SUFFIXES else None)
         strays += [(relative / name).as_posix() for name in unclaimed]
         for photo, own in sidecars.items():
             name = (relative / photo).as_posix()
@@ -91,7 +90,7 @@ def _listings(folder: Path) -> Iterator[tuple[Path, list[str]]]:
 def _match(names: list[str], kind: str | None = None) -> tuple[dict[str, list[str]], list[str]]:
     """The sidecars of each photo in one folder, and those that belong to no one photo."""
     parts = {name: (_spelling(stem), suffix.lower()) for name in names for stem, suffix in [os.path.splitext(name)]}
-    others = {_spelling(name): name for name, (_, suffix) in parts.items() if suffix not in MAX_SIDECAR_BYTES}
+    others = {_spelling(name): name for name, (_, suffix) in parts.items() if suffix not in _SUFFIXES}
     by_stem = defaultdict(list)
     for name in filter(is_file_name, others.values()):
         by_stem[parts[name][0]].append(name)
@@ -99,7 +98,7 @@ def _match(names: list[str], kind: str | None = None) -> tuple[dict[str, list[st
     sidecars: dict[str, list[str]] = {photo: [] for photos in by_stem.values() for photo in _distinct(photos)}
     unclaimed = []
     for name, (stem, suffix) in parts.items():
-        if suffix not in MAX_SIDECAR_BYTES or kind not in (None, suffix):
+        if suffix not in _SUFFIXES or kind not in (None, suffix):
             continue
         # a.jpg.txt is the sidecar of a.jpg, whatever that file is, and leaves a.txt to a.png.
         owners = _distinct([photo for photo in by_stem.get(stem, ()) if (_spelling(photo), suffix) not in present])
@@ -125,37 +124,16 @@ def _captions(path: Path, encoding: str) -> tuple[str, ...]:
         return ()
     if path.suffix.lower() == ".xmp":
         return xmp_captions(path)
-    _check_size(path)
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise FileError(
+            path, f"is over the limit of {MAX_TEXT_BYTES // 10**6} MB for a sidecar", "shorten or remove it"
+        )
     lines = read_lines(path, encoding)
     return tuple(text for number, line in lines for text in to_captions(line, f"{path}, line {number}"))
 
 
 def xmp_captions(path: Path) -> tuple[str, ...]:
-    """Its dc:description, in the default language."""
-    from defusedxml import ElementTree
-
-    if not _check_size(path):
-        return ()
     try:
-        root = ElementTree.parse(path).getroot()
-    except (
-        SyntaxError,
-        ValueError,
-        LookupError,
-        OSError,
-    ) as error:  # Malformed, with entities, or in no known encoding.
-        raise FileError(path, f"can't be read as XMP ({first_line(error)})", "mend or remove it") from None
-    for subject in (subject for graph in root.iter(f"{_RDF}RDF") for subject in graph):
-        if (field := subject.find(f"{_DC}description")) is not None:
-            versions = sorted(field.iter(f"{_RDF}li"), key=lambda version: version.get(_LANGUAGE) != "x-default")
-            return to_captions((versions[0] if versions else field).text, str(path))
-        if f"{_DC}description" in subject.attrib:
-            return to_captions(subject.get(f"{_DC}description"), str(path))
-    return ()
-
-
-def _check_size(path: Path) -> int:
-    size, limit = path.stat().st_size, MAX_SIDECAR_BYTES[path.suffix.lower()]
-    if size > limit:
-        raise FileError(path, f"is over the limit of {limit // 10**6} MB for a sidecar", "shorten or remove it")
-    return size
+        return to_captions(read_xmp(path).description, str(path))
+    except OSError as error:
+        raise FileError(path, f"can't be read ({error.strerror})", "check its permissions") from None

@@ -119,12 +119,12 @@ class Format(ABC):
 
 def without_named(photos: Sequence[Photo], names: Collection[str], path: Path) -> list[Photo]:
     """The photos that are not among the `names` of an earlier output, which an editor may have respelled."""
-    others = {_respelled(name): name for name in sorted(set(names) - {photo.name for photo in photos})}
-    missing = [photo for photo in photos if photo.name not in names and not others.pop(_respelled(photo.name), None)]
+    others = {respelled(name): name for name in sorted(set(names) - {photo.name for photo in photos})}
+    missing = [photo for photo in photos if photo.name not in names and not others.pop(respelled(photo.name), None)]
     if others:
         warnings.warn(f"{path} also has rows for other photos, which are kept: {some(others.values())}.", stacklevel=1)
     return missing
 
 
-def _respelled(name: str) -> str:
+def respelled(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(name.replace("\\", "/").split()))

@@ -5,17 +5,20 @@ import os
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from tqdm.auto import tqdm
 
 from ..data.lines import read_lines
+from ..data.predictions import coco_id
 from ..data.sources import METADATA_NAMES
 from ..support.errors import LOGGER, FileError, TTLLCapError
 from ..support.files import refuse_existing, staged
-from .base import Entries, Format, Output, Photo, without_named
+from .base import Entries, Format, Output, Photo, respelled, without_named
 from .journal import Journal
+from .layouts import parse_rows
 from .origins import Origins
 from .tables import JsonLines
 
@@ -57,6 +60,7 @@ class Document(Output):
     def pending(self, photos: list[Photo]) -> list[Photo]:
         refuse_existing(self.path, overwrite=True)
         self.format = self.kind(photos, self.path.resolve().parent, self.origins)
+        self._weigh_rows()
         missing = self._without_rows()
         self.journal.load()
         return [photo for photo in missing if not (self.accepted(photo) or self.recall(photo))]
@@ -67,6 +71,7 @@ class Document(Output):
     def finish(self) -> None:
         # The file and the reviews are read again, as a person may have been at work during a long run.
         self.origins.read_reviews()
+        self._weigh_rows()
         self.unsure.clear()
         found = ((photo, self.accepted(photo) or self.recall(photo)) for photo in self._without_rows())
         entries = [
@@ -84,6 +89,18 @@ class Document(Output):
             )
         else:
             self.journal.remove()
+
+    def _weigh_rows(self) -> None:
+        reviewed = [photo for photo in self.format.photos if self.overwrite and self.origins.is_reviewed(photo.path)]
+        if not (reviewed and self.path.is_file()):
+            return
+        with suppress(FileError):  # A gallery, or a file of some other kind.
+            _, rows = parse_rows(self.path, self.path.read_bytes())
+            captions = {respelled(row.name): row.caption for row in rows if row.name}
+            for photo in reviewed:
+                caption = captions.get(respelled(photo.name), captions.get(str(coco_id(photo.name))))
+                if caption is not None:
+                    self.origins.weigh(photo.path, caption, self.path.name, self.path)
 
     def _is_continued(self) -> bool:
         return not self.overwrite and self.path.exists()

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from html import escape, unescape
 from pathlib import Path
 
+from ..data.xmp_fields import read_xmp
 from ..support.errors import LOGGER, FileError
 from .base import Photo
 from .entry import Entry
@@ -74,9 +75,7 @@ class Figcaptions:
         try:
             if sidecar.lower().endswith(".txt"):
                 return read_text_sidecar(Path(sidecar))
-            from .xmp import read_description
-
-            return read_description(Path(sidecar))
+            return read_xmp(Path(sidecar)).description
         except (FileError, OSError) as error:
             if sidecar not in self._unreadable:
                 cause = error.strerror if isinstance(error, OSError) else error.reason

@@ -52,6 +52,7 @@ class Run:
         photos = self._find()
         self.output.origins.read_reviews()
         pending = self.output.pending(photos)
+        self.output.origins.warn()
         self.total += len(photos)
         if done := self.total - len(pending) - self.output.skipped - self.output.sharing - len(self.output.unsure):
             LOGGER.info(f"{done:,} of {self.total:,} images already have a caption under their name, which is kept.")

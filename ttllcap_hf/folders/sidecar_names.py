@@ -5,6 +5,7 @@ import unicodedata
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cache
 
 from ..data.lines import some
 from ..data.photo_kinds import has_photo_suffix, has_raw_suffix
@@ -61,9 +62,10 @@ class SidecarNames:
 
 def _by_folder(photos: Sequence[Photo]) -> dict[str, dict[str, Photo]]:
     folders: dict[str, dict[str, Photo]] = defaultdict(dict)
+    real_path = cache(os.path.realpath)
     for photo in photos:
         folder, name = os.path.split(photo.path)
-        folders[os.path.realpath(folder)].setdefault(name, photo)
+        folders[real_path(folder)].setdefault(name, photo)
     return folders
 
 

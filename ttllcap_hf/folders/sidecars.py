@@ -3,10 +3,10 @@
 import os
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..corrections.history import TEXT_PLACE
 from ..support.errors import LOGGER, FileError
 from ..support.files import refuse_existing, write_text
 from .base import Entries, Output, Photo
@@ -20,6 +20,7 @@ _LONGEST_TEXT = 10_000
 class Sidecars(Output):
     suffix: str
     journal_name: str
+    place: str  # As a review's history calls it.
     whole_names = False
 
     def __init__(self, first_path: Path, flags: Mapping[str, Any], origins: Origins) -> None:
@@ -35,7 +36,7 @@ class Sidecars(Output):
     def _is_complete(self, sidecar: Path) -> bool: ...
 
     @abstractmethod
-    def _holds(self, sidecar: Path, caption: str) -> bool: ...
+    def _read(self, sidecar: Path) -> str | None: ...
 
     @abstractmethod
     def _write(self, sidecar: Path, photo: Photo, caption: str, tags: Sequence[str], replaces: bool) -> None: ...
@@ -60,12 +61,17 @@ class Sidecars(Output):
 
     def add(self, entries: Entries) -> None:
         done = {}
+        if self.overwrite:
+            self.origins.follow_reviews(photo.path for photo, _ in entries)
         for photo, entry in entries:
             sidecar, time = self._sidecars[photo]
             try:
-                if entry.text is not None:
+                accepted = self.origins.accepted(photo.path)
+                if self.overwrite and accepted is not None and self._is_done(Path(sidecar), photo):
+                    continue  # It was accepted while the model was at work.
+                if (text := entry.text if accepted is None else accepted) is not None:
                     replaces = self.overwrite and _time_of(sidecar) == time  # It may have been edited meanwhile.
-                    self._write(Path(sidecar), photo, entry.text, entry.tags, replaces)
+                    self._write(Path(sidecar), photo, text, entry.tags, replaces)
                 done[photo.path] = entry
             except (FileError, OSError) as error:
                 self._refuse(photo, sidecar, error)
@@ -79,8 +85,11 @@ class Sidecars(Output):
     def _is_done(self, sidecar: Path, photo: Photo) -> bool:
         if not self.overwrite:
             return self._is_complete(sidecar)
+        present = self._read(sidecar) if self.origins.is_reviewed(photo.path) else None
+        if present is not None:
+            self.origins.weigh(photo.path, present, self.place, sidecar)
         if (accepted := self.origins.accepted(photo.path)) is not None:
-            return self._holds(sidecar, accepted)
+            return present is not None and present.split() == accepted.split()
         return self.recall(photo) is not None
 
     def _refuse(self, photo: Photo, sidecar: str, error: FileError | OSError) -> None:
@@ -89,15 +98,13 @@ class Sidecars(Output):
 
 
 class TextSidecars(Sidecars):
-    suffix, journal_name = ".txt", ".sidecars"
+    suffix, journal_name, place = ".txt", ".sidecars", TEXT_PLACE
 
     def _is_complete(self, sidecar: Path) -> bool:
         return os.path.lexists(sidecar)
 
-    def _holds(self, sidecar: Path, caption: str) -> bool:
-        with suppress(FileError):
-            return sidecar.is_file() and read_text_sidecar(sidecar).split() == caption.split()
-        return False
+    def _read(self, sidecar: Path) -> str | None:
+        return read_text_sidecar(sidecar) if sidecar.is_file() else None
 
     def _write(self, sidecar: Path, photo: Photo, caption: str, tags: Sequence[str], replaces: bool) -> None:
         if replaces and sidecar.is_symlink():  # What it points to is no sidecar of ours.

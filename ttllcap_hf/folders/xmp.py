@@ -1,4 +1,4 @@
-"""The description and the keywords in an XMP sidecar, read and edited with pikepdf's XMP classes."""
+"""The description and the keywords in an XMP sidecar, edited with pikepdf's XMP classes."""
 
 import os
 import re
@@ -10,10 +10,9 @@ from pathlib import Path
 from lxml.etree import XMLSyntaxError
 from pikepdf.models.metadata import XmpDocument
 
-from ..support.errors import FileError, first_line
+from ..data.xmp_fields import parsing_xmp, xmp_content
 from ..support.files import staged
 
-MAX_BYTES = 64 * 2**20  # Lightroom's masks take a few MB.
 _DESCRIPTION, _KEYWORDS = "dc:description", "dc:subject"
 # digiKam repeats the description in these, and Immich looks at the first before it looks at dc:description.
 _COPIES_OF_DESCRIPTION = ("tiff:ImageDescription", "exif:UserComment")
@@ -27,15 +26,6 @@ XmpDocument.register_xml_namespace("http://ns.adobe.com/tiff/1.0/", "tiff")
 XmpDocument.register_xml_namespace("http://ns.adobe.com/exif/1.0/", "exif")
 
 
-def read_description(sidecar: Path) -> str | None:
-    """None if there is no sidecar, or its description is missing or blank. A damaged sidecar is a FileError."""
-    return next(iter(_texts(_open(sidecar), _DESCRIPTION)), None)
-
-
-def read_keywords(sidecar: Path) -> list[str]:
-    return _texts(_open(sidecar), _KEYWORDS)
-
-
 def write_sidecar(sidecar: Path, description: str | None, keywords: Sequence[str] = ()) -> None:
     """None leaves the description, and "" empties it. `keywords` join those that are there. All else is kept."""
     document = _open(sidecar)
@@ -43,11 +33,6 @@ def write_sidecar(sidecar: Path, description: str | None, keywords: Sequence[str
         _describe(document, description)
     _add_keywords(document, keywords)
     _save(document, sidecar)
-
-
-def is_complete(sidecar: Path) -> bool:
-    document = _open(sidecar)
-    return bool(_texts(document, _DESCRIPTION) and _texts(document, _KEYWORDS))
 
 
 def fill_sidecar(sidecar: Path, description: str, keywords: Sequence[str], embedded: bytes, replaces: bool) -> bool:
@@ -82,16 +67,8 @@ def _save(document: XmpDocument, sidecar: Path) -> None:
 
 
 def _open(sidecar: Path) -> XmpDocument:
-    if not sidecar.exists():
-        return XmpDocument(overwrite_invalid_xml=False)
-    if not sidecar.is_file():
-        raise FileError(sidecar, "is not a regular file")
-    if sidecar.stat().st_size > MAX_BYTES:
-        raise FileError(sidecar, f"is over the limit of {MAX_BYTES >> 20} MB for a sidecar")
-    try:
-        return XmpDocument(sidecar.read_bytes(), overwrite_invalid_xml=False)
-    except (XMLSyntaxError, ValueError) as error:
-        raise FileError(sidecar, f"is damaged or not XMP: {first_line(error)}", "mend or remove it") from None
+    with parsing_xmp(sidecar):
+        return XmpDocument(xmp_content(sidecar), overwrite_invalid_xml=False)
 
 
 def _texts(document: XmpDocument, name: str) -> list[str]:

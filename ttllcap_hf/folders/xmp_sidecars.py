@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..corrections.history import XMP_PLACE
 from ..data.images import embedded_xmp
+from ..data.xmp_fields import read_xmp
 from ..support.errors import LOGGER
 from . import xmp
 from .base import Photo
@@ -13,7 +15,7 @@ from .sidecars import Sidecars
 
 
 class XmpSidecars(Sidecars):
-    suffix, journal_name = ".xmp", ".xmp-sidecars"
+    suffix, journal_name, place = ".xmp", ".xmp-sidecars", XMP_PLACE
     needs_details = True
 
     def __init__(self, first_path: Path, flags: Mapping[str, Any], origins: Origins) -> None:
@@ -27,18 +29,18 @@ class XmpSidecars(Sidecars):
             LOGGER.info(f"Photos that keep the description that they had, and got only keywords: {self._kept:,}.")
 
     def _is_complete(self, sidecar: Path) -> bool:
-        return xmp.is_complete(sidecar)
+        return all(read_xmp(sidecar))
 
-    def _holds(self, sidecar: Path, caption: str) -> bool:
-        return (xmp.read_description(sidecar) or "") == caption
+    def _read(self, sidecar: Path) -> str | None:
+        return read_xmp(sidecar).description
 
     def _is_done(self, sidecar: Path, photo: Photo) -> bool:
         if self.overwrite:
-            xmp.read_description(sidecar)  # A damaged one is refused before the work.
+            self._read(sidecar)  # A damaged one is refused before the work.
         return super()._is_done(sidecar, photo)
 
     def _write(self, sidecar: Path, photo: Photo, caption: str, tags: Sequence[str], replaces: bool) -> None:
         is_accepted = self.origins.accepted(photo.path) is not None
         # A person's accepted caption is later than whatever the photo holds.
-        takes_over = replaces or (is_accepted and xmp.read_description(sidecar) is None)
+        takes_over = replaces or (is_accepted and self._read(sidecar) is None)
         self._kept += not xmp.fill_sidecar(sidecar, caption, tags, embedded_xmp(photo.path), takes_over)

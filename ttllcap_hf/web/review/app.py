@@ -17,6 +17,7 @@ from starlette.routing import Route
 
 from ...data.images import load_image
 from ...support.errors import TTLLCapError
+from ...support.machine import usable_cpus
 from .actions import Actions, Answer
 from .session import Review
 
@@ -68,7 +69,7 @@ class _Routes:
         self._review, self._actions = review, Actions(review)
         self._files = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir()}
         self._most_bytes = 10**6 + 10 * len(review.names)  # A replacement lists its photos.
-        self._decoders = CapacityLimiter(min(os.cpu_count() or 1, 4))  # Each may hold a whole photo.
+        self._decoders = CapacityLimiter(min(usable_cpus(), 4))  # Each may hold a whole photo.
 
     async def file(self, request: Request) -> Response:
         name = request.path_params.get("file", "page.html")

@@ -1,7 +1,6 @@
 """Captions in one file that `caption` wrote, or a folder's metadata.jsonl."""
 
 import codecs
-import io
 import json
 import os
 import shutil
@@ -13,10 +12,10 @@ from typing import Any
 
 from ....corrections.history import Change
 from ....data.predictions import coco_id
+from ....folders.layouts import Row, parse_rows
 from ....support.errors import FileError, TTLLCapError
 from ....support.files import staged
 from .base import Found, Place, refusal
-from .layouts import Row, layout_of
 
 
 class OutputFile(Place):
@@ -71,13 +70,8 @@ class OutputFile(Place):
     def _load(self) -> None:
         stamp, content = self._stamp_now(), self.path.read_bytes()
         if content != self._content:
-            try:
-                lines = io.StringIO(content.decode("utf-8-sig"), newline="").readlines()
-            except UnicodeDecodeError:
-                raise FileError(self.path, "is not UTF-8 text", "save it as UTF-8") from None
-            layout = layout_of(self.path, lines)
-            self._take(list(layout.split(lines)))
-            self._layout = layout
+            self._layout, rows = parse_rows(self.path, content)
+            self._take(rows)
         self._stamp, self._content = stamp, content
 
     def _take(self, rows: list[Row]) -> None:

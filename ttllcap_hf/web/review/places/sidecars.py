@@ -6,7 +6,8 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from ....corrections.history import Change
+from ....corrections.history import TEXT_PLACE, XMP_PLACE, Change
+from ....data.xmp_fields import read_xmp
 from ....folders.sidecars import read_text_sidecar
 from ....support.errors import FileError, TTLLCapError
 from ....support.files import staged
@@ -54,7 +55,7 @@ class _Sidecars(Place):
 
 
 class TextSidecars(_Sidecars):
-    label = ".txt sidecars"
+    label = TEXT_PLACE
 
     def _read(self, sidecar: Path) -> Found:
         if not sidecar.is_file():
@@ -72,19 +73,16 @@ class TextSidecars(_Sidecars):
 
 
 class XmpSidecars(_Sidecars):
-    """Its library is imported only for a folder that has such sidecars."""
-
-    label = "XMP sidecars"
+    label = XMP_PLACE
 
     def tidy(self, caption: str) -> str | None:
         return super().tidy(caption) or None  # An empty description counts as none.
 
     def _read(self, sidecar: Path) -> Found:
-        from ....folders import xmp
-
-        return Found(self.tidy(xmp.read_description(sidecar) or ""), xmp.read_keywords(sidecar))
+        description, keywords = read_xmp(sidecar)
+        return Found(self.tidy(description or ""), keywords)
 
     def _write(self, sidecar: Path, caption: str | None) -> None:
-        from ....folders import xmp
+        from ....folders import xmp  # Its library is slow to load, and only an edit needs it.
 
         xmp.write_sidecar(sidecar, caption or "")

@@ -9,13 +9,13 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ....data.cells import escape_formula, unescape_formula
-from ....data.columns import FILE_NAMES, caption_candidates, name_key
-from ....data.delimited import Header, find_header
-from ....data.images import has_photo_suffix
-from ....data.json_files import parse_json
-from ....data.lines import HEAD_LINES
-from ....support.errors import FileError, first_line
+from ..data.cells import escape_formula, unescape_formula
+from ..data.columns import FILE_NAMES, caption_candidates, name_key
+from ..data.delimited import Header, find_header
+from ..data.images import has_photo_suffix
+from ..data.json_files import parse_json
+from ..data.lines import HEAD_LINES
+from ..support.errors import FileError, first_line
 
 
 class Row(NamedTuple):
@@ -134,7 +134,16 @@ class _Csv(Layout):
         return cells + [""] * (len(self.header.names) - len(cells))
 
 
-def layout_of(path: Path, lines: list[str]) -> Layout:
+def parse_rows(path: Path, content: bytes) -> tuple[Layout, list[Row]]:
+    try:
+        lines = io.StringIO(content.decode("utf-8-sig"), newline="").readlines()
+    except UnicodeDecodeError:
+        raise FileError(path, "is not UTF-8 text", "save it as UTF-8") from None
+    layout = _layout_of(path, lines)
+    return layout, list(layout.split(lines))
+
+
+def _layout_of(path: Path, lines: list[str]) -> Layout:
     """By the content, since `--output x.csv` without `--format` writes plain text."""
     newline = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
     first = next((line.strip() for line in lines if line.strip()), "")
