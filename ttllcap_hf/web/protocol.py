@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from PIL import Image
@@ -33,6 +34,7 @@ class Service:
     def __init__(self, pipeline: TTLLCapPipeline, options: dict[str, Any], limits: Limits) -> None:
         self._pipeline, self._captioner, self._options, self.limits = pipeline, pipeline.captioner, options, limits
         self._encoder = self._captioner.encoder()
+        self._batch_size = cache(self._captioner.batch_size)  # A GPU's free memory swings while a batch runs.
         # Settings that can't work stop the start, and not every request.
         self.answer([Job(to_pixels(self._encoder, Image.new("RGB", (64, 64))), options, False)])
 
@@ -52,7 +54,7 @@ class Service:
         return Job(self._encoder.preprocess(image), options, return_details)
 
     def batch_size(self, job: Job) -> int:
-        return self._captioner.batch_size(job.options.get("num_beams"))
+        return self._batch_size(job.options.get("num_beams"))
 
     def answer(self, jobs: Sequence[Job]) -> list[Answer]:
         vectors, details = self._captioner.encode(job.pixels for job in jobs), any(job.return_details for job in jobs)
