@@ -29,7 +29,8 @@ STEPS = ["torch starts TRUE 6", "faiss starts TRUE 1", "faiss has 1", "then 6"]
 
 
 @pytest.fixture
-def steps(tmp_path):
+def steps(tmp_path, monkeypatch):
+    monkeypatch.delenv("KMP_DUPLICATE_LIB_OK", raising=False)  # Importing scikit-learn sets it.
     files = {"torch/__init__.py": TORCH, "faiss/__init__.py": FAISS, "faiss/.dylibs/libomp.dylib": ""}
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)

@@ -10,9 +10,9 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 import world
+from outputs import accepted_captions
 from playwright.sync_api import expect, sync_playwright
 
-from ttllcap_hf.corrections.accepted import accepted_captions
 from ttllcap_hf.web.address import listen
 from ttllcap_hf.web.review.opening import open_review
 from ttllcap_hf.web.review.rating import Rater
