@@ -45,6 +45,7 @@ def load_parts(
     is_demanded = bool(int8) and int8 != "auto"
     wants_int8 = is_demanded or ((fast or bool(int8)) and int8_pays(device))
     captioner.lazy_encoder.hasten_photos(wants_int8 and device.type == "cpu", fewer_tokens=fast)
+    captioner.lazy_encoder.may_choose_int8 = wants_int8
     if is_starter and datastore is None and captions is None:
         captioner = captioner.with_store(starter.own_store(captioner.to(device).encoder()))
     elif is_starter:  # Everyday names would override the wording that the user chose.

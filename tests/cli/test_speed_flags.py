@@ -6,6 +6,8 @@ import world
 
 from ttllcap_hf import load_captioner
 from ttllcap_hf.decoding.heads import Int8Head
+from ttllcap_hf.encoders.base import unit
+from ttllcap_hf.encoders.factory import load_encoder
 from ttllcap_hf.support.int8 import int8_pays
 
 
@@ -45,3 +47,19 @@ def test_fast_takes_fewer_beams_and_still_names_things(checkpoint, photo_paths, 
 def test_a_store_with_fewer_tokens_than_the_shortlist_writes_from_the_whole_vocabulary(checkpoint, photo_paths):
     captioner = load_captioner(checkpoint, datastore=["a dog", "a cat"], consensus=2, guidance=5.0, num_beams=2)
     assert captioner(photo_paths, shortlist=256) == captioner(photo_paths, shortlist=0)
+
+
+def test_a_file_of_captions_is_indexed_in_the_captioners_precision_whoever_came_first(starter, siglip, captions):
+    def vectors(int8):
+        store = load_captioner(encoder=siglip, datastore=captions, device="cpu", int8=int8).captioner.store
+        return store.index.reconstruct_n(0, len(store)), store.dataset["caption"][:]
+
+    (rounded, _), (plain, texts) = vectors(True), vectors(False)
+    exact = unit(load_encoder(siglip, torch.device("cpu")).encode_texts(texts))
+    assert abs(plain - exact).max() < 1e-5
+    assert (abs(rounded - exact).max() > 1e-4) == int8_pays(torch.device("cpu"))
+
+
+def test_many_captions_make_a_long_job(is_in_8_bits, captions):
+    assert is_in_8_bits(1, "--datastore", captions) == int8_pays(torch.device("cpu"))
+    assert not is_in_8_bits(1, "--datastore", captions, "--no_int8")

@@ -117,14 +117,18 @@ def quiet_libraries() -> None:
 
 def load(args: argparse.Namespace, is_long_job: bool = False, **extras: Any) -> "TTLLCapPipeline":
     """For a long job the starter, whose captions are known to keep in 8 bits, is converted where that pays."""
+    from ..data.captions import ReadCaptions
+    from ..encoders.base import MANY_TEXTS
     from ..pipeline_ttllcap import load_captioner
     from ..starter.loading import is_named
 
     quiet_libraries()
     flags = {name: getattr(args, name) for name in ("encoder", "device", "int8", "fast")}
-    if is_long_job and is_named(args.model) and not (args.int8 or args.no_int8):
+    sources = caption_sources(args)
+    has_many_texts = any(isinstance(each, ReadCaptions) and len(each.rows) >= MANY_TEXTS for each in sources.values())
+    if (is_long_job or has_many_texts) and is_named(args.model) and not (args.int8 or args.no_int8):
         flags["int8"] = "auto"
-    return load_captioner(args.model, **flags, **caption_sources(args), **extras)
+    return load_captioner(args.model, **flags, **sources, **extras)
 
 
 def caption_sources(args: argparse.Namespace) -> dict[str, Any]:
@@ -137,7 +141,7 @@ def caption_sources(args: argparse.Namespace) -> dict[str, Any]:
     if args.caption_column is not None and not files:
         raise TTLLCapError("--caption_column is for a file given as --datastore or --add_captions; leave it out.")
     reading = {"column": args.caption_column, "encoding": args.encoding}
-    return sources | {name: ReadCaptions(read_captions([file], **reading)) for name, file in files.items()}
+    return sources | {name: ReadCaptions(list(read_captions([file], **reading))) for name, file in files.items()}
 
 
 def check_outputs(args: argparse.Namespace, *paths: Path | None) -> None:

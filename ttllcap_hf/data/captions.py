@@ -30,9 +30,9 @@ class OpeningRow(CaptionRow):
 
 
 class ReadCaptions(NamedTuple):
-    """A source that is being read already."""
+    """A source that has been read already."""
 
-    rows: Iterator[CaptionRow]
+    rows: list[CaptionRow]
 
 
 def as_sources(given: Any) -> list[Any]:

@@ -34,7 +34,7 @@ def cached_datastore(
         index_captions(captions, encoder, directory, Plan(keep_duplicates=keep_duplicates))
 
     preparation = None if encoder.text_preparation == AS_WRITTEN else encoder.text_preparation
-    return _cached([CaptionRow(encoder.name, preparation), *captions], encoder, build)
+    return _cached(CaptionRow(encoder.name, preparation), captions, encoder, build)
 
 
 def shipped_datastore(directory: Path, encoder: Encoder) -> Datastore | None:
@@ -58,10 +58,14 @@ def with_added(base: Datastore, captions: Sequence[CaptionRow], encoder: Encoder
         index_captions(captions, encoder, draft, Plan(append=True, keep_duplicates=True))
         replace(draft, directory)
 
-    return _cached([CaptionRow(json.dumps(base.info), "added"), *captions], encoder, build)
+    return _cached(CaptionRow(json.dumps(base.info), "added"), captions, encoder, build)
 
 
-def _cached(key: Sequence[CaptionRow], encoder: Encoder, build: Callable[[Path], None]) -> Datastore:
+def _cached(
+    origin: CaptionRow, captions: Sequence[CaptionRow], encoder: Encoder, build: Callable[[Path], None]
+) -> Datastore:
+    precision = [CaptionRow("int8", "precision")] if encoder.chooses_int8(len(captions)) else []
+    key = [origin, *precision, *captions]
     directory = cached_assets_path("ttllcap-hf", "datastores") / captions_digest(key)[:24]
     with FileLock(directory.with_suffix(".lock")):  # Processes that start together wait for the first.
         with suppress(TTLLCapError):  # A store that is absent, damaged or from other weights of that name is rebuilt.

@@ -20,6 +20,7 @@ from ..support.errors import TTLLCapError
 Pixels = dict[str, torch.Tensor]
 # How texts are prepared for the tokenizer. Stores and checkpoints record it; before format 3, all were as written.
 AS_WRITTEN, LOWER_CASE = "as_written", "lower_case"
+MANY_TEXTS = 200  # From here on, even a first conversion to 8 bits is a small part of the time that it saves.
 _PROBE_TEXT = "two children and a brown dog run along a beach at sunset"  # Part of the saved formats: never change it.
 
 
@@ -89,9 +90,17 @@ class Encoder(ABC):
         """Acts only where that is known to keep the vectors. The result is `conversion.use_int8`'s."""
         return False
 
+    def chooses_int8(self, count: int) -> bool:
+        """Whether so many texts are worth a conversion, of a tower that is known to keep its vectors in 8 bits."""
+        return False
+
     def for_texts(self, count: int) -> "Encoder":
         """The fastest encoder of so many texts whose vectors mix with this one's."""
-        return self
+        if not self.chooses_int8(count):
+            return self
+        twin = copy.copy(self)
+        twin.use_int8_text()
+        return twin
 
     @property
     def device(self) -> torch.device:

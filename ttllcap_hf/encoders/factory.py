@@ -78,6 +78,7 @@ class LazyEncoder:
     device: torch.device = torch.device("cpu")
     loaded: Encoder | None = None
     haste: tuple[bool, bool] = (False, False)  # The arguments of `Encoder.hasten_photos`.
+    may_choose_int8: bool = True  # For many texts.
 
     def __getstate__(self) -> dict[str, Any]:
         """8-bit layers do not pickle, so another process loads them again."""
@@ -93,7 +94,9 @@ class LazyEncoder:
                     "another; only a retrieval-only checkpoint can change encoders."
                 )
             self.loaded, self.name = encoder, encoder.name
-        return self.loaded.preparing(self.text_preparation)
+        prepared = self.loaded.preparing(self.text_preparation)
+        prepared.may_choose_int8 = self.may_choose_int8
+        return prepared
 
     def hasten_photos(self, int8: bool, fewer_tokens: bool) -> None:
         self.haste = int8, fewer_tokens

@@ -1,6 +1,5 @@
 """SigLIP: its way with text, and its towers in 8 bits."""
 
-import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -9,10 +8,8 @@ import torch
 from ..support.conversion import use_int8
 from ..support.int8 import int8_pays
 from . import siglip_towers
-from .base import LOWER_CASE, Encoder, Pixels
+from .base import LOWER_CASE, MANY_TEXTS, Encoder, Pixels
 from .transformers_encoder import TransformersEncoder
-
-_MANY_TEXTS = 200  # From here on, even a first conversion is a small part of the time that it saves.
 
 
 class SiglipEncoder(TransformersEncoder):
@@ -45,13 +42,9 @@ class SiglipEncoder(TransformersEncoder):
             self._text_tower = siglip_towers.TextTower(self.model.text_model)
             use_int8(self._text_tower, probe)
 
-    def for_texts(self, count: int) -> Encoder:
-        is_worthwhile = count >= _MANY_TEXTS and self.may_choose_int8 and not self.is_int8
-        if not (is_worthwhile and siglip_towers.suits(self.model.config) and int8_pays(self.device)):
-            return self
-        twin = copy.copy(self)
-        twin.use_int8_text()
-        return twin
+    def chooses_int8(self, count: int) -> bool:
+        is_worthwhile = count >= MANY_TEXTS and self.may_choose_int8 and not self.is_int8
+        return is_worthwhile and siglip_towers.suits(self.model.config) and int8_pays(self.device)
 
     def _image_features(self, pixels: Pixels) -> torch.Tensor:
         if self._photo_tower is None or (self._photos_need_cpu and self.device.type != "cpu"):

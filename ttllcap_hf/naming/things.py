@@ -92,12 +92,16 @@ class Lexicon:
     def __init__(self, things: Collection[Thing]) -> None:
         self._forms = {thing.plural.lower(): (thing, True) for thing in things}
         self._forms |= {thing.name.lower(): (thing, False) for thing in things}
+        self._longest: dict[str, int] = {}  # In words, of the names that begin with each word.
+        for words in filter(None, map(_WORD.findall, self._forms)):
+            self._longest[words[0]] = max(self._longest.get(words[0], 0), min(len(words), _MOST_WORDS))
 
     def mentions(self, text: str) -> Iterator[Mention]:
         """From left to right, and the longest name at each place: "hot dog" mentions no dog."""
         words, at = list(_WORD.finditer(text)), 0
         while at < len(words):
-            for last in reversed(range(at, min(at + _MOST_WORDS, len(words)))):
+            longest = self._longest.get(words[at][0].lower(), 0)
+            for last in reversed(range(at, min(at + longest, len(words)))):
                 start, end = words[at].start(), words[last].end()
                 if found := self._forms.get(text[start:end].lower()):
                     yield Mention(found[0], start, end, found[1], ends_phrase(text, end))
