@@ -151,3 +151,8 @@ def test_arithmetic_counts_each_kind_of_product(root, monkeypatch):
 def test_indexing(benchmark, siglip, captions):
     stock, ours, *_ = table(benchmark("indexing", "--captions", captions, "--encoder", siglip, "--count", 24))
     assert stock["ratio"] == "1.00" and stock["lowest cosine"] == "1.0000" and number(ours["lowest cosine"]) > 0.99
+
+
+def test_large_photos(benchmark, checkpoint, photos):
+    small, large = table(benchmark("large_photos", "--photos", photos, "--model", checkpoint, "--count", 1))
+    assert small["ratio"] == "1.00" and number(large["MB a file"]) > 2 > number(small["MB a file"])

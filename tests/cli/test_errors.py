@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 from running import refused
+from tqdm.auto import tqdm
 
 
 @pytest.mark.parametrize(
@@ -120,3 +121,15 @@ def test_a_run_does_not_resume_with_other_settings(ttllcap, train, train_flags, 
     before = (train(tmp_path, "best.yaml") / "processor_config.json").read_bytes()
     refused(ttllcap("train", *train_flags(tmp_path, resume_from_checkpoint=True)), "resume with the run's settings")
     assert (tmp_path / "processor_config.json").read_bytes() == before
+
+
+def test_a_message_survives_a_progress_bar_that_appears_meanwhile(ttllcap, checkpoint, photos, tmp_path):
+    class Spawning(tqdm):
+        def clear(self, nolock=False):
+            bars.append(tqdm(total=1))
+
+    bars = [Spawning(total=1)]
+    status, _, err = ttllcap("caption", photos, "--model", checkpoint, "--output", tmp_path / "out.csv")
+    for bar in bars:
+        bar.close()
+    assert status == 0 and len(bars) > 1 and "--format csv" in err

@@ -61,7 +61,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         """Above any progress bar, and with the bytes of a name that is not valid Unicode escaped."""
-        tqdm.write(f"ttllcap: {record.getMessage()}".encode(errors="backslashreplace").decode(), sys.stderr)
+        line = f"ttllcap: {record.getMessage()}".encode(errors="backslashreplace").decode()
+        try:
+            tqdm.write(line, sys.stderr)
+        except RuntimeError:  # A bar came or went meanwhile: the Hub's uploads make theirs under another lock.
+            print(line, file=sys.stderr)
 
 
 @contextmanager
