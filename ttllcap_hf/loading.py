@@ -11,14 +11,14 @@ from .checkpoint.processor_files import load_processor
 from .data.captions import CaptionRow
 from .datastore.derived import cached_datastore, with_added
 from .modeling_ttllcap import TTLLCapModel
+from .settings import Settings
 from .starter import loading as starter
 from .support.conversion import load_converted
 from .support.errors import TTLLCapError
 from .support.int8 import int8_pays
 from .support.pretrained import loading
 
-_FAST_BEAMS = 5
-_FAST_SETTINGS = {"shortlist": 256, "similarity_weight": 0.0}
+_FAST_BEAMS, _FAST_K, _FAST_VOTERS, _FAST_SHORTLIST = 5, 3, 32, 64
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,18 @@ def load_parts(
     if fast:
         config = captioner.model.generation_config
         config.num_beams = min(config.num_beams or 1, _FAST_BEAMS)
-        captioner = replace(captioner, settings=captioner.settings.updated(**_FAST_SETTINGS))
+        captioner = replace(captioner, settings=_hastened(captioner.settings))
     return _with_captions(captioner, sources, device)
+
+
+def _hastened(settings: Settings) -> Settings:
+    is_guided = settings.consensus and settings.guidance  # Otherwise the prompt is all that the decoder has.
+    return settings.updated(
+        k=min(settings.k, _FAST_K) if is_guided else settings.k,
+        consensus=min(settings.consensus, _FAST_VOTERS),
+        shortlist=_FAST_SHORTLIST,
+        similarity_weight=0.0,
+    )
 
 
 def _with_captions(captioner: Captioner, sources: Sources, device: torch.device) -> Captioner:

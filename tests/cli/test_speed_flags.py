@@ -34,12 +34,13 @@ def test_only_the_starter_is_converted_unasked_and_only_for_many_photos(is_in_8_
     assert is_in_8_bits(1, "--int8")
 
 
-def test_fast_takes_fewer_beams_and_still_names_things(checkpoint, photo_paths, ttllcap, tmp_path):
+def test_fast_takes_fewer_beams_and_still_names_things(starter, checkpoint, photo_paths, ttllcap, tmp_path):
     many = load_captioner(checkpoint)
     many.model.generation_config.num_beams = 10
     many.save_pretrained(tmp_path)
     fast = load_captioner(tmp_path, fast=True, consensus=8, guidance=10.0)
     assert fast.model.generation_config.num_beams == 5 and fast.captioner.settings.shortlist
+    assert (fast.captioner.settings.k, load_captioner(fast=True).captioner.settings.k) == (4, 3)
     assert world.count_named(fast, photo_paths) >= 11
     assert "either --fast or --no_int8" in ttllcap("caption", photo_paths[0], "--fast", "--no_int8")[2]
 
