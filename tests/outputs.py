@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -14,7 +15,10 @@ OUTPUTS |= {format: (format,) for format in ("txt", "xmp", "metadata")}
 
 
 def accepted_captions(folder):
-    return {name: standing.mark.caption for name, standing in standings(folder).items() if standing.mark.is_accepted}
+    folder = folder.resolve()
+    found = standings(inner for inner, _, _ in os.walk(folder))
+    marks = {Path(*photo): standing.mark for photo, standing in found.items() if standing.mark.is_accepted}
+    return {path.relative_to(folder).as_posix(): mark.caption for path, mark in marks.items() if folder in path.parents}
 
 
 def exiftool(path, *arguments):

@@ -31,8 +31,8 @@ def add_photos(tmp_path, monkeypatch):
 def accept(tmp_path):
     """As the review page records it."""
 
-    def run(name, caption, place="txt", is_accepted=True):
-        history = History(tmp_path / "photos")
+    def run(name, caption, place="txt", is_accepted=True, folder="photos"):
+        history = History(tmp_path / folder)
         change = Change(name, Mark("old", False, "old"), Mark(caption, is_accepted, "old"))
         history.close(history.begin(place, "edit", [change]), ())
 

@@ -1,5 +1,6 @@
 """What holds in whichever format the captions are written."""
 
+import gzip
 import json
 import os
 import time
@@ -134,3 +135,31 @@ def test_a_photo_that_is_named_alone_keeps_its_accepted_caption_in_details(write
     accept("a.jpg", "mine")
     assert write(None, "out", paths=["photos/a.jpg"], details=True) == []
     assert json.loads(Path("out").read_text()).items() >= {"caption": "mine", "confidence": 1, "tags": []}.items()
+
+
+@pytest.mark.parametrize(
+    ("reviewed", "name", "path"), [("shoot", "d.jpg", "photos"), ("photos", "link/d.jpg", "photos/link")]
+)
+def test_an_acceptance_counts_through_a_linked_folder(add_photos, write, accept, reviewed, name, path):
+    add_photos("../shoot/d.jpg")
+    Path("photos/link").symlink_to("../shoot")
+    Path("shoot/d.txt").write_text("Pixel\n")
+    accept(name, "Pixel", TEXT_PLACE, folder=reviewed)
+    write("txt", paths=[path], overwrite=True)
+    assert Path("shoot/d.txt").read_text() == "Pixel\n"
+
+
+def test_a_reviewed_file_that_a_spreadsheet_saved_in_another_encoding_is_left_alone(write, accept):
+    Path("out").write_bytes(content := b"file_name,caption\na.jpg,caf\xe9 in Oslo\n")
+    Path("other").write_bytes(content)
+    accept("a.jpg", "cafe", "out")
+    with pytest.raises(TTLLCapError, match="out may hold edits of accepted captions.*not UTF-8"):
+        write("csv", "out", overwrite=True)
+    assert Path("out").read_bytes() == content and write("csv", "other", overwrite=True) == ["b.jpg", "c.jpg"]
+
+
+def test_a_compressed_output_is_refused_and_left_whole(write):
+    Path("out.gz").write_bytes(content := gzip.compress(b"a.jpg\tmine\n"))
+    with pytest.raises(TTLLCapError, match="out.gz has a compressed file's name"):
+        write("text", "out.gz")
+    assert Path("out.gz").read_bytes() == content

@@ -5,18 +5,19 @@ import os
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from tqdm.auto import tqdm
 
+from ..data.compressed import is_compressed
 from ..data.lines import read_lines
 from ..data.predictions import coco_id
 from ..data.sources import METADATA_NAMES
 from ..support.errors import LOGGER, FileError, TTLLCapError
 from ..support.files import refuse_existing, staged
 from .base import Entries, Format, Output, Photo, respelled, without_named
+from .gallery import Gallery
 from .journal import Journal
 from .layouts import parse_rows
 from .origins import Origins
@@ -59,6 +60,9 @@ class Document(Output):
 
     def pending(self, photos: list[Photo]) -> list[Photo]:
         refuse_existing(self.path, overwrite=True)
+        if is_compressed(self.path):  # It would be read unpacked, and then get plain rows at its end.
+            fault = "has a compressed file's name, but captions are written uncompressed"
+            raise FileError(self.path, fault, f"leave out {self.path.suffix}")
         self.format = self.kind(photos, self.path.resolve().parent, self.origins)
         self._weigh_rows()
         missing = self._without_rows()
@@ -92,15 +96,20 @@ class Document(Output):
 
     def _weigh_rows(self) -> None:
         reviewed = [photo for photo in self.format.photos if self.overwrite and self.origins.is_reviewed(photo.path)]
-        if not (reviewed and self.path.is_file()):
+        if not (reviewed and self.path.is_file()) or self.kind is Gallery:  # It has no rows, and may be huge.
             return
-        with suppress(FileError):  # A gallery, or a file of some other kind.
+        try:
             _, rows = parse_rows(self.path, self.path.read_bytes())
-            captions = {respelled(row.name): row.caption for row in rows if row.name}
-            for photo in reviewed:
-                caption = captions.get(respelled(photo.name), captions.get(str(coco_id(photo.name))))
-                if caption is not None:
-                    self.origins.weigh(photo.path, caption, self.path.name, self.path)
+        except FileError as error:
+            if any(self.origins.is_accepted_in(photo.path, self.path.name) for photo in reviewed):
+                fault = f"may hold edits of accepted captions, but can't be read ({error.reason})"
+                raise FileError(self.path, fault, "mend it, or delete it to write it anew") from None
+            return
+        captions = {respelled(row.name): row.caption for row in rows if row.name}
+        for photo in reviewed:
+            caption = captions.get(respelled(photo.name), captions.get(str(coco_id(photo.name))))
+            if caption is not None:
+                self.origins.weigh(photo.path, caption, self.path.name, self.path)
 
     def _is_continued(self) -> bool:
         return not self.overwrite and self.path.exists()

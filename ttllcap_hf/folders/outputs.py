@@ -20,7 +20,7 @@ _USUAL_FORMATS = {".csv": "csv", ".json": "coco", ".html": "html", ".htm": "html
 
 def choose_output(name: str | None, paths: Sequence[str], file: Path | None, flags: Mapping[str, Any]) -> Output:
     """`flags` are those that decide the captions, and `overwrite`: a stopped run continues only with the same."""
-    origins = Origins(paths, flags)
+    origins = Origins(flags)
     if flags.get("fast") and flags.get("corrections"):
         raise TTLLCapError("--fast sees photos too roughly to know a corrected one again; drop it, or --corrections.")
     if flags.get("lightroom") and name != "xmp":

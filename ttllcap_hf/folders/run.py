@@ -50,7 +50,7 @@ class Run:
 
     def _plan(self) -> list[Photo]:
         photos = self._find()
-        self.output.origins.read_reviews()
+        self.output.origins.read_reviews(photo.path for photo in photos)
         pending = self.output.pending(photos)
         self.output.origins.warn()
         self.total += len(photos)
