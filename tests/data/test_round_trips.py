@@ -149,6 +149,15 @@ def test_photos_may_have_any_extension_or_none(tmp_path, monkeypatch, format, na
     assert read_back(file or tmp_path) == [(name, "A red square.") for name in names]
 
 
+@pytest.mark.parametrize("name", ["out.csv", "out.json", "out.jsonl", "out.html"])
+def test_plain_text_reads_back_under_any_name(tmp_path, name):
+    texts = {"[1] a.jpg": "A dog, a cat.", "b, c.png": "A red square."}
+    for photo in texts:
+        Image.new("RGB", (8, 8)).save(tmp_path / photo, "PNG")
+    write_output("text", [str(tmp_path)], tmp_path / name, texts)
+    assert read_back(tmp_path / name) == list(texts.items())
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [

@@ -10,6 +10,7 @@ from ..support.pretrained import is_hub_id
 from .arrow import parquet_rows, repository_rows, saved_dataset_rows
 from .columns import to_records
 from .compressed import content_suffix, is_compressed
+from .file_names import is_file_name
 from .galleries import HTML_START, gallery_records
 from .json_files import json_records
 from .lines import DEFAULT_ENCODING, missing_file, peek, read_lines, some
@@ -92,6 +93,8 @@ def file_records(
         return iter(())
     if HTML_START.match(head[0]):
         return gallery_records(path, head, lines)
-    if suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(head[0]):
+    # `caption --output x.json` writes names and captions, unless it is given a --format.
+    is_plain = "\t" in head[0] and is_file_name(head[0].partition("\t")[0])
+    if not is_plain and (suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(head[0])):
         return json_records(path, lines, column)
     return text_records(path, suffix, lines, split, column)
