@@ -13,7 +13,7 @@ from contextlib import contextmanager
 import httpx
 import pytest
 import world
-from outputs import accepted_captions
+from outputs import accepted_captions, exiftool, xmp_tags
 from running import contents, refused
 
 from ttllcap_hf import TTLLCapError, load_captioner
@@ -341,3 +341,20 @@ def test_it_serves_only_the_folders_photos_and_takes_edits_only_from_its_page(de
             assert post("actions/save", save | {"caption": "x" * 2 * 10**6}) == 413
             assert accepted_captions(described) == {}
             assert post("actions/save") == 200 and (described / "a.txt").read_text() == "mine\n"
+
+
+def test_undoing_a_rows_first_caption_keeps_its_other_fields(folder):
+    (path := folder / "metadata.jsonl").write_text('{"file_name": "a.png", "label": 3}\n')
+    with reviewing(folder) as actions:
+        edit(actions, 0, "one")
+        actions.undo()
+        assert captions(actions) == [None] * 3
+    assert json.loads(path.read_text()) == {"file_name": "a.png", "label": 3, "caption": None}
+
+
+def test_a_sidecar_that_the_review_makes_hides_no_keyword_of_the_photo(folder):
+    exiftool(folder / "a.png", "-overwrite_original", "-XMP:Subject=Ann", "-XMP:Description=Held")
+    with reviewing(folder, format="xmp") as actions:
+        edit(actions, 0, "Ann at home.")
+    found = xmp_tags(folder / "a.png.xmp")
+    assert (found["Description"], found["Subject"]) == ("Ann at home.", ["Ann"])

@@ -37,6 +37,10 @@ class Layout(ABC):
     def render(self, name: str, caption: str, earlier: str) -> str:
         """A row's text, with all else that its `earlier` text had, which is empty for a new row."""
 
+    def without_caption(self, earlier: str) -> str | None:
+        """A row's text with no caption, or None if nothing but its name would be left."""
+        return None
+
     def join(self, texts: list[str]) -> str:
         return "".join(text if text.endswith(("\n", "\r")) else text + self.newline for text in texts)
 
@@ -66,6 +70,11 @@ class _JsonLines(Layout):
     def render(self, name: str, caption: str, earlier: str) -> str:
         row = json.loads(earlier) if earlier else {self.name_key: name}
         return self._dumps(row | {self._caption_key(row): caption})
+
+    def without_caption(self, earlier: str) -> str | None:
+        row = json.loads(earlier)
+        key = self._caption_key(row)
+        return self._dumps(row | {key: None}) if row.keys() - {self.name_key, key} else None
 
     def _dumps(self, row: dict[str, Any]) -> str:
         return json.dumps(row, ensure_ascii=False).encode(errors="backslashreplace").decode()

@@ -42,7 +42,8 @@ def choose_place(folder: Path, photos: list[Photo], kind: str | None, file: Path
     if kind == "metadata":
         return choose_place(folder, photos, None, folder / "metadata.jsonl", lightroom)
     paths = _xmp_paths(photos, lightroom) if kind == "xmp" else _paths(SidecarNames(photos, ".txt"))
-    return (XmpSidecars if kind == "xmp" else TextSidecars)(paths), [photo for photo in photos if photo.name in paths]
+    place = (XmpSidecars if kind == "xmp" else TextSidecars)(folder, paths)
+    return place, [photo for photo in photos if photo.name in paths]
 
 
 def _paths(names: SidecarNames) -> dict[str, str]:
@@ -65,7 +66,7 @@ def _only_kind(folder: Path, photos: list[Photo]) -> str:
     xmp_paths = _xmp_paths(photos, lightroom=False)
     present = {
         "txt": any(map(os.path.exists, SidecarNames(photos, ".txt").photos)),
-        "xmp": any(XmpSidecars(xmp_paths).read([name])[name].caption for name in xmp_paths),
+        "xmp": any(XmpSidecars(folder, xmp_paths).read([name])[name].caption for name in xmp_paths),
         "metadata": (folder / "metadata.jsonl").exists(),
     }
     kinds = [kind for kind, is_present in present.items() if is_present]

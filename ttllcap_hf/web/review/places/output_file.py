@@ -98,12 +98,14 @@ class OutputFile(Place):
         rows: dict[int | str, Row] = dict(enumerate(self._rows))
         for photo, caption in captions.items():
             key = self._positions.get(photo, photo)
-            if caption is None:
-                del rows[key]
-                continue
             earlier = rows.get(key, Row("", self._new_name(photo)))
             name = earlier.name or photo
-            rows[key] = Row(self._layout.render(name, caption, earlier.text), name, caption)
+            if caption is not None:
+                rows[key] = Row(self._layout.render(name, caption, earlier.text), name, caption)
+            elif rest := self._layout.without_caption(earlier.text):
+                rows[key] = Row(rest, name)
+            else:
+                del rows[key]
         mark = codecs.BOM_UTF8 if (self._content or b"").startswith(codecs.BOM_UTF8) else b""
         content = mark + self._layout.join([row.text for row in rows.values()]).encode()
         with staged(self.path) as draft:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ....corrections.history import TEXT_PLACE, XMP_PLACE, Change
+from ....data.images import embedded_xmp
 from ....data.xmp_fields import read_xmp
 from ....folders.sidecars import read_text_sidecar
 from ....support.errors import FileError, TTLLCapError
@@ -15,14 +16,15 @@ from .base import Found, Place, refusal
 
 
 class _Sidecars(Place):
-    def __init__(self, paths: Mapping[str, str]) -> None:
+    def __init__(self, folder: Path, paths: Mapping[str, str]) -> None:
+        self.folder = folder
         self.paths = paths  # Of each photo's sidecar, whether or not it exists.
 
     @abstractmethod
     def _read(self, sidecar: Path) -> Found: ...
 
     @abstractmethod
-    def _write(self, sidecar: Path, caption: str | None) -> None: ...
+    def _write(self, sidecar: Path, photo: Path, caption: str | None) -> None: ...
 
     def read(self, names: Iterable[str]) -> dict[str, Found]:
         return {name: self._found(self.paths[name]) for name in names}
@@ -46,7 +48,7 @@ class _Sidecars(Place):
         if os.path.islink(sidecar):
             return f"{sidecar} is a link, and what it points to is left alone; put a copy in its place."
         try:
-            self._write(Path(sidecar), change.after.caption)
+            self._write(Path(sidecar), self.folder / change.name, change.after.caption)
         except TTLLCapError as error:
             return str(error)
         except OSError as error:
@@ -62,7 +64,7 @@ class TextSidecars(_Sidecars):
             raise FileError(sidecar, "is not a regular file")
         return Found(read_text_sidecar(sidecar))
 
-    def _write(self, sidecar: Path, caption: str | None) -> None:
+    def _write(self, sidecar: Path, photo: Path, caption: str | None) -> None:
         if caption is None:
             sidecar.unlink()
             return
@@ -82,7 +84,10 @@ class XmpSidecars(_Sidecars):
         description, keywords = read_xmp(sidecar)
         return Found(self.tidy(description or ""), keywords)
 
-    def _write(self, sidecar: Path, caption: str | None) -> None:
+    def _write(self, sidecar: Path, photo: Path, caption: str | None) -> None:
         from ....folders import xmp  # Its library is slow to load, and only an edit needs it.
 
-        xmp.write_sidecar(sidecar, caption or "")
+        if caption and not sidecar.exists():  # A new one would hide the keywords in the photo itself.
+            xmp.fill_sidecar(sidecar, caption, (), embedded_xmp(os.fspath(photo)), replaces=True)
+        else:
+            xmp.write_sidecar(sidecar, caption or "")
