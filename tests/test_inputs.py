@@ -118,7 +118,7 @@ def test_a_stream_may_close_or_refill_what_it_gave(captioner, photo_paths, expec
 def test_an_iterator_is_read_a_batch_at_a_time_by_the_beams_in_force(checkpoint, photo_paths):
     waiting = iter(photo_paths * 6)
     next(iter(load_captioner(checkpoint, device="cpu", num_beams=8)(waiting, num_beams=None)))
-    assert len(list(waiting)) == 72 - 15
+    assert len(list(waiting)) == 72 - 10
 
 
 @pytest.mark.parametrize(

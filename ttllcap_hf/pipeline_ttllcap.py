@@ -135,6 +135,8 @@ def load_captioner(
     `options` are the Hub's, such as `revision`, and defaults for every call.
     """
     require(int8 in (True, False, None, "auto"), "int8", int8, "True, False or auto")
+    if fast and corrections is not None:
+        raise TTLLCapError("fast sees photos too roughly to know a corrected one again; drop it, or corrections.")
     device = choose_device("cpu" if int8 and int8 != "auto" and device is None else device)
     hub_options = {name: options.pop(name) for name in (*HUB_OPTIONS, "subfolder") if name in options}
     captions, read = None, partial(read_captions, column=caption_column, encoding=encoding)

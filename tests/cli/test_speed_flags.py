@@ -4,7 +4,7 @@ import pytest
 import torch
 import world
 
-from ttllcap_hf import load_captioner
+from ttllcap_hf import TTLLCapError, load_captioner
 from ttllcap_hf.decoding.heads import Int8Head
 from ttllcap_hf.encoders.base import unit
 from ttllcap_hf.encoders.factory import load_encoder
@@ -42,6 +42,8 @@ def test_fast_takes_fewer_beams_and_still_names_things(starter, checkpoint, phot
     assert fast.model.generation_config.num_beams == 5 and fast.captioner.settings.shortlist
     assert (fast.captioner.settings.k, load_captioner(fast=True).captioner.settings.k) == (4, 3)
     assert world.count_named(fast, photo_paths) >= 11
+    with pytest.raises(TTLLCapError, match="drop it, or corrections"):
+        load_captioner(tmp_path, fast=True, corrections=tmp_path)
     assert "either --fast or --no_int8" in ttllcap("caption", photo_paths[0], "--fast", "--no_int8")[2]
 
 

@@ -163,3 +163,5 @@ def test_a_compressed_output_is_refused_and_left_whole(write):
     with pytest.raises(TTLLCapError, match="out.gz has a compressed file's name"):
         write("text", "out.gz")
     assert Path("out.gz").read_bytes() == content
+    write("text", "new.gz")
+    assert Path("new.gz").read_text().startswith("a.jpg\tnew")

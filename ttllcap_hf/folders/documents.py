@@ -60,7 +60,7 @@ class Document(Output):
 
     def pending(self, photos: list[Photo]) -> list[Photo]:
         refuse_existing(self.path, overwrite=True)
-        if is_compressed(self.path):  # It would be read unpacked, and then get plain rows at its end.
+        if is_compressed(self.path) and self._is_continued():  # It would be read unpacked, and get plain rows.
             fault = "has a compressed file's name, but captions are written uncompressed"
             raise FileError(self.path, fault, f"leave out {self.path.suffix}")
         self.format = self.kind(photos, self.path.resolve().parent, self.origins)
