@@ -125,7 +125,8 @@ def load(args: argparse.Namespace, is_long_job: bool = False, **extras: Any) -> 
     quiet_libraries()
     flags = {name: getattr(args, name) for name in ("encoder", "device", "int8", "fast")}
     sources = caption_sources(args)
-    has_many_texts = any(isinstance(each, ReadCaptions) and len(each.rows) >= MANY_TEXTS for each in sources.values())
+    files = [source for source in sources.values() if isinstance(source, ReadCaptions)]
+    has_many_texts = any(len(list(each.rows)) >= MANY_TEXTS for each in files)
     if (is_long_job or has_many_texts) and is_named(args.model) and not (args.int8 or args.no_int8):
         flags["int8"] = "auto"
     return load_captioner(args.model, **flags, **sources, **extras)

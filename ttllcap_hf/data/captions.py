@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,9 +30,9 @@ class OpeningRow(CaptionRow):
 
 
 class ReadCaptions(NamedTuple):
-    """A source that has been read already."""
+    """A source that is being read already."""
 
-    rows: list[CaptionRow]
+    rows: Iterable[CaptionRow]
 
 
 def as_sources(given: Any) -> list[Any]:

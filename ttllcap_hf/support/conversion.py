@@ -113,7 +113,7 @@ def _digest(module: nn.Module, settings: str) -> str:
 
 
 def checksum(module: nn.Module) -> str:
-    return str([zlib.crc32(weight.detach().contiguous().numpy()) for weight in module.parameters()])
+    return str([zlib.crc32(weight.detach().contiguous().numpy().data) for weight in module.parameters()])
 
 
 def _folder() -> Path:
