@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 from ttllcap_hf.support import int8
 from ttllcap_hf.support.onednn import fastest_products
 
+_SECONDS_OF_TRIES = 0.4  # Long enough to outlast a pause of a virtual machine.
 _FUNCTIONS = torch.nn.functional
 _LEFT_FACTOR = {"linear": 0, "matmul": 0, "__matmul__": 0, "bmm": 0, "addmm": 1, "baddbmm": 1, "qlinear_pointwise": 0}
 
@@ -71,9 +72,9 @@ def best_rate(dtype: torch.dtype, device: torch.device) -> float:
         def product(states: torch.Tensor) -> torch.Tensor:
             return _FUNCTIONS.linear(states, right, None)
 
-    times = []
+    times: list[float] = []
     with fastest_products(device):
-        for _ in range(12):
+        while sum(times) < _SECONDS_OF_TRIES:
             start = now()
             product(left)
             times.append(now() - start)
