@@ -36,7 +36,7 @@ def test_captions_do_not_depend_on_the_batch(captioner, photo_paths, settings):
 
 @pytest.mark.parametrize(
     ("defaults", "options", "size"),
-    [({}, {}, 64), ({}, {"num_beams": 8}, 15), ({"num_beams": 8}, {}, 15), ({"batch_size": 5}, {"num_beams": 8}, 5)],
+    [({}, {}, 64), ({}, {"num_beams": 8}, 10), ({"num_beams": 8}, {}, 10), ({"batch_size": 5}, {"num_beams": 8}, 5)],
 )
 def test_more_beams_get_a_smaller_batch_unless_one_is_given(checkpoint, photo_paths, defaults, options, size):
     waiting = photo_paths * 6
