@@ -119,6 +119,11 @@ def test_overwrite_names_and_replaces_what_was_changed_but_not_accepted(write, a
     assert "'a.jpg' were changed in `ttllcap review` but not accepted" in str(recwarn[0].message)
 
 
+def test_a_caption_accepted_during_a_first_run_counts(write, accept):
+    write("csv", "out", meanwhile=lambda: accept("b.jpg", "mine"))
+    assert read_captions("csv") == {"a.jpg": "new", "b.jpg": "mine", "c.jpg": "new"}
+
+
 @pytest.mark.parametrize("format", EDITABLE)
 def test_a_caption_accepted_during_the_run_counts(write, accept, format):
     write(*OUTPUTS[format], text="old")

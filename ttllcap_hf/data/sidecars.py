@@ -14,6 +14,7 @@ from .lines import read_lines, some
 from .photo_filter import PhotoFilter
 from .photo_kinds import has_raw_suffix
 from .records import Record, canonical_split, is_split_name, missing_split, to_captions
+from .sidecar_size import refuse_large_sidecar
 from .xmp_fields import read_xmp
 
 MAX_TEXT_BYTES = 1_000_000
@@ -124,10 +125,7 @@ def _captions(path: Path, encoding: str) -> tuple[str, ...]:
         return ()
     if path.suffix.lower() == ".xmp":
         return xmp_captions(path)
-    if path.stat().st_size > MAX_TEXT_BYTES:
-        raise FileError(
-            path, f"is over the limit of {MAX_TEXT_BYTES // 10**6} MB for a sidecar", "shorten or remove it"
-        )
+    refuse_large_sidecar(path, MAX_TEXT_BYTES)
     lines = read_lines(path, encoding)
     return tuple(text for number, line in lines for text in to_captions(line, f"{path}, line {number}"))
 

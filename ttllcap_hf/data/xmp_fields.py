@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from lxml import etree
 
 from ..support.errors import FileError, first_line
+from .sidecar_size import refuse_large_sidecar
 
 MAX_BYTES = 64_000_000  # Lightroom's masks take a few MB.
 _RDF, _DC = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}", "{http://purl.org/dc/elements/1.1/}"
@@ -39,8 +40,7 @@ def xmp_content(sidecar: Path) -> bytes:
         if sidecar.exists():
             raise FileError(sidecar, "is not a regular file")
         return b""
-    if sidecar.stat().st_size > MAX_BYTES:
-        raise FileError(sidecar, f"is over the limit of {MAX_BYTES // 10**6} MB for a sidecar", "shorten or remove it")
+    refuse_large_sidecar(sidecar, MAX_BYTES)
     return sidecar.read_bytes()
 
 

@@ -70,8 +70,9 @@ class OutputFile(Place):
     def _load(self) -> None:
         stamp, content = self._stamp_now(), self.path.read_bytes()
         if content != self._content:
-            self._layout, rows = parse_rows(self.path, content)
+            layout, rows = parse_rows(self.path, content)
             self._take(rows)
+            self._layout = layout
         self._stamp, self._content = stamp, content
 
     def _take(self, rows: list[Row]) -> None:
