@@ -10,8 +10,8 @@ import torch
 from measuring import now
 from torch.overrides import TorchFunctionMode
 
-from ttllcap_hf.support import int8
-from ttllcap_hf.support.onednn import fastest_products
+from ttllcap_hf.speed import int8
+from ttllcap_hf.speed.onednn import fastest_products
 
 _SECONDS_OF_TRIES = 0.4  # Long enough to outlast a pause of a virtual machine.
 _FUNCTIONS = torch.nn.functional

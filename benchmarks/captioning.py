@@ -15,12 +15,12 @@ from stock import encoder_states, stock_decoder
 from transformers import AutoModel, AutoProcessor
 
 from ttllcap_hf import TTLLCapModel, TTLLCapProcessor, load_captioner
-from ttllcap_hf.analysis.tables import Table
 from ttllcap_hf.cli.options import quiet_libraries
-from ttllcap_hf.data.images import find_images
+from ttllcap_hf.evaluation.tables import Table
+from ttllcap_hf.photos.images import find_images
 from ttllcap_hf.retrieval.prompts import prompt_context
+from ttllcap_hf.speed.onednn import mkl_is_slow
 from ttllcap_hf.support.devices import choose_device
-from ttllcap_hf.support.onednn import mkl_is_slow
 from ttllcap_hf.support.processes import batched
 
 STAGES = ("encoder", "retrieval", "decoder")

@@ -15,13 +15,13 @@ from arithmetic import Operations
 from measuring import in_new_process, now
 from transformers import AutoModel, AutoTokenizer
 
-from ttllcap_hf.analysis.tables import Table
 from ttllcap_hf.cli.options import quiet_libraries
-from ttllcap_hf.data.captions import read_captions
+from ttllcap_hf.corpora.captions import read_captions
 from ttllcap_hf.encoders.base import unit
 from ttllcap_hf.encoders.factory import load_encoder
+from ttllcap_hf.evaluation.tables import Table
+from ttllcap_hf.speed.onednn import fastest_products, mkl_is_slow
 from ttllcap_hf.support.devices import choose_device
-from ttllcap_hf.support.onednn import fastest_products, mkl_is_slow
 from ttllcap_hf.support.processes import batched
 
 Encode = Callable[[list[str]], np.ndarray]

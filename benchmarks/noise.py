@@ -11,10 +11,10 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 
-from ttllcap_hf.analysis.noise_study import NoiseStudy, Pairs
-from ttllcap_hf.data.captions import CaptionRow
+from ttllcap_hf.corpora.captions import CaptionRow
 from ttllcap_hf.datastore.indexing import write_datastore
 from ttllcap_hf.encoders.base import unit
+from ttllcap_hf.evaluation.noise_study import NoiseStudy, Pairs
 
 
 def main() -> None:

@@ -14,10 +14,10 @@ from measuring import Stopwatch, in_new_process, now, peak_memory
 from stages import STAGES, Ours, Peer
 
 from ttllcap_hf import load_captioner
-from ttllcap_hf.analysis.tables import Table
 from ttllcap_hf.cli.options import quiet_libraries
-from ttllcap_hf.data.examples import read_examples
+from ttllcap_hf.corpora.examples import read_examples
 from ttllcap_hf.evaluation import score_captions
+from ttllcap_hf.evaluation.tables import Table
 from ttllcap_hf.support.devices import choose_device
 
 PEER = "peer"

@@ -15,13 +15,13 @@ from pathlib import Path
 import numpy as np
 
 from ttllcap_hf import load_captioner
-from ttllcap_hf.analysis.tables import Trial, sweep_table
 from ttllcap_hf.captioner import Captioner
 from ttllcap_hf.cli.options import parse_values, quiet_libraries
-from ttllcap_hf.data.examples import read_examples
-from ttllcap_hf.data.predictions import read_predictions
+from ttllcap_hf.corpora.examples import read_examples
+from ttllcap_hf.corpora.predictions import read_predictions
 from ttllcap_hf.encoders.base import unit
 from ttllcap_hf.evaluation import checks, score_captions
+from ttllcap_hf.evaluation.tables import Trial, sweep_table
 from ttllcap_hf.retrieval.neighbours import find_neighbours
 from ttllcap_hf.selection.agreement import pairwise
 from ttllcap_hf.settings import SETTING_NAMES

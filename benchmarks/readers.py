@@ -52,7 +52,7 @@ def write_workbook(path: Path, table: Table) -> None:
 
 
 def write_gallery(path: Path, table: Table) -> None:
-    from ttllcap_hf.folders.gallery import Gallery
+    from ttllcap_hf.library.gallery import Gallery
 
     figure = '<figure data-photo="{}">\n<img src="data:,{}">\n<figcaption>{}</figcaption>\n</figure>\n'
     figures = (figure.format(name, "A" * 10_000, text.replace("<", "&lt;")) for name, text in table)
@@ -79,7 +79,7 @@ READERS: dict[str, tuple[str, Callable[[Path, Table], None], float]] = {
 
 
 def write_all(folder: Path, source: str, usual: int) -> None:
-    from ttllcap_hf.data.captions import read_captions
+    from ttllcap_hf.corpora.captions import read_captions
 
     texts = [row.text for row in islice(read_captions([source]), 10 * usual)]
     for name, write, share in READERS.values():
@@ -96,7 +96,7 @@ def sizes(usual: int, share: float) -> tuple[int, int]:
 
 def measure(path: Path, rows: int) -> tuple[float, float]:
     """The CPU seconds of the reading, and the peak memory of the process."""
-    from ttllcap_hf.data.captions import read_captions
+    from ttllcap_hf.corpora.captions import read_captions
 
     start = time.process_time()
     if (count := sum(1 for _ in read_captions([path]))) != rows:

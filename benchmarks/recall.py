@@ -4,8 +4,8 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from ttllcap_hf.data.captions import read_captions
-from ttllcap_hf.data.examples import read_examples
+from ttllcap_hf.corpora.captions import read_captions
+from ttllcap_hf.corpora.examples import read_examples
 from ttllcap_hf.datastore.indexing import Plan, write_datastore
 from ttllcap_hf.encoders.base import unit
 from ttllcap_hf.encoders.factory import load_encoder

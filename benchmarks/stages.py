@@ -16,8 +16,8 @@ from ttllcap_hf.evaluation.foreign import ForeignCaptioner
 from ttllcap_hf.naming.matching import matcher_for
 from ttllcap_hf.selection.choice import Ranker
 from ttllcap_hf.selection.guidance import guide_for
+from ttllcap_hf.speed.onednn import fastest_products
 from ttllcap_hf.support.devices import steady_attention
-from ttllcap_hf.support.onednn import fastest_products
 
 STAGES = ("reading", "encoder", "retrieval", "decoder", "choice")
 Meter = Callable[[str], AbstractContextManager]

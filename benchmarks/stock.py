@@ -4,7 +4,7 @@ import torch
 from transformers import GPT2Config, GPT2LMHeadModel
 
 from ttllcap_hf import TTLLCapModel
-from ttllcap_hf.decoding.adapters import merged_copy
+from ttllcap_hf.decoder.adapters import merged_copy
 
 
 @torch.no_grad()

@@ -11,8 +11,8 @@ import numpy as np
 from quality import cached, load_system
 
 from ttllcap_hf.cli.options import quiet_libraries
-from ttllcap_hf.data.captions import read_captions
-from ttllcap_hf.data.examples import read_examples
+from ttllcap_hf.corpora.captions import read_captions
+from ttllcap_hf.corpora.examples import read_examples
 from ttllcap_hf.training.corpus import group_captions
 from ttllcap_hf.training.parsing import parse_configuration
 from ttllcap_hf.training.run import build_collator

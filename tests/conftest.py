@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM, set_seed
 
 from ttllcap_hf import TTLLCapConfig, TTLLCapModel, load_captioner
 from ttllcap_hf.cli import main
-from ttllcap_hf.decoding.attention import MODEL_TYPES
+from ttllcap_hf.decoder.attention import MODEL_TYPES
 from ttllcap_hf.starter.build import build
 
 ROOT = Path(__file__).parents[1]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lxml import html
 
-from ttllcap_hf.corrections.accepted import standings
+from ttllcap_hf.library.accepted import standings
 
 OUTPUTS = {format: (format, "out") for format in ("text", "jsonl", "csv", "coco", "html")}
 OUTPUTS |= {format: (format,) for format in ("txt", "xmp", "metadata")}

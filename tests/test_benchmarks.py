@@ -13,7 +13,7 @@ import torch
 import world
 from other_captioners import write_chat
 
-from ttllcap_hf.support.int8 import Int8Linear, fit
+from ttllcap_hf.speed.int8 import Int8Linear, fit
 
 
 @pytest.fixture

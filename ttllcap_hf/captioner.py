@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
-from .data.captions import text_key
+from .corpora.captions import text_key
 from .datastore.store import Datastore
-from .decoding.attention import window
-from .decoding.batch_size import default_batch_size
+from .decoder.attention import window
+from .decoder.batch_size import default_batch_size
 from .encoders.base import Encoder
 from .encoders.factory import LazyEncoder
 from .encoders.image_stream import ImageSource, stream_vectors

@@ -6,7 +6,7 @@ from typing import Any
 from transformers import AutoConfig, PreTrainedConfig
 from transformers.configuration_utils import SubConfigSpec
 
-from .checkpoint.layout import CHECKPOINT_VERSION, MODEL_AUTO_MAP, custom_pipelines, write_shim
+from .hub.layout import CHECKPOINT_VERSION, MODEL_AUTO_MAP, custom_pipelines, write_shim
 from .support.errors import check_version
 
 

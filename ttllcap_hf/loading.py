@@ -7,15 +7,15 @@ from typing import Any
 import torch
 
 from .captioner import Captioner
-from .checkpoint.processor_files import load_processor
-from .data.captions import CaptionRow
+from .corpora.captions import CaptionRow
 from .datastore.derived import cached_datastore, with_added
+from .hub.processor_files import load_processor
 from .modeling_ttllcap import TTLLCapModel
 from .settings import Settings
+from .speed.conversion import load_converted
+from .speed.int8 import int8_pays
 from .starter import loading as starter
-from .support.conversion import load_converted
 from .support.errors import TTLLCapError
-from .support.int8 import int8_pays
 from .support.pretrained import loading
 
 _FAST_BEAMS, _FAST_K, _FAST_VOTERS, _FAST_SHORTLIST = 5, 3, 32, 64

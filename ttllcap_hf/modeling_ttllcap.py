@@ -18,12 +18,12 @@ from transformers import (
 )
 from transformers.modeling_outputs import CausalLMOutputWithPast
 
-from .checkpoint.trained_weights import save_trained, whole_weights
-from .checkpoint.uploading import publish_checkpoint, take_push_options
 from .configuration_ttllcap import TTLLCapConfig
-from .decoding import attention, beam_search, cross_attention
-from .decoding.adapters import MergedDecoder, add_lora, merged_copy, quantize, shared_copy
-from .decoding.attention import window
+from .decoder import attention, beam_search, cross_attention
+from .decoder.adapters import MergedDecoder, add_lora, merged_copy, quantize, shared_copy
+from .decoder.attention import window
+from .hub.trained_weights import save_trained, whole_weights
+from .hub.uploading import publish_checkpoint, take_push_options
 from .selection.choice import Ranker, has_choice
 from .selection.evidence import Evidence
 from .selection.guidance import guide_for

@@ -9,15 +9,15 @@ from torch.utils.data import Dataset, IterableDataset
 from transformers import GenerationConfig, Pipeline
 
 from .captioner import Caption, Captioner
-from .checkpoint.uploading import publish_checkpoint, take_push_options
+from .corpora.captions import as_sources, read_captions
 from .corrections.captioning import with_corrections
-from .corrections.store import PersonalStore, open_corrections
-from .data.captions import as_sources, read_captions
-from .data.image_arrays import Array
-from .data.image_inputs import ImageInput, IndexedInputs, image_inputs, is_one_image
 from .datastore.store import is_store
+from .hub.uploading import publish_checkpoint, take_push_options
+from .library.personal_store import PersonalStore, open_corrections
 from .loading import Sources, load_parts
 from .modeling_ttllcap import TTLLCapModel
+from .photos.image_arrays import Array
+from .photos.image_inputs import ImageInput, IndexedInputs, image_inputs, is_one_image
 from .processing_ttllcap import TTLLCapProcessor
 from .settings import SETTING_NAMES, Settings
 from .support.devices import choose_device

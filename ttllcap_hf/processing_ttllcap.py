@@ -8,12 +8,12 @@ import torch
 from transformers import AutoProcessor, BatchFeature, ProcessorMixin
 
 from .captioner import Captioner
-from .checkpoint.processor_files import load_processor, processor_config, save_processor
-from .checkpoint.uploading import publish_checkpoint
 from .configuration_ttllcap import TTLLCapConfig
-from .data.image_inputs import image_inputs
 from .datastore.store import Datastore
 from .encoders.factory import LazyEncoder
+from .hub.processor_files import load_processor, processor_config, save_processor
+from .hub.uploading import publish_checkpoint
+from .photos.image_inputs import image_inputs
 from .retrieval.retriever import Retriever
 from .settings import Settings
 from .support.devices import choose_device

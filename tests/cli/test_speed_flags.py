@@ -5,10 +5,10 @@ import torch
 import world
 
 from ttllcap_hf import TTLLCapError, load_captioner
-from ttllcap_hf.decoding.heads import Int8Head
+from ttllcap_hf.decoder.heads import Int8Head
 from ttllcap_hf.encoders.base import unit
 from ttllcap_hf.encoders.factory import load_encoder
-from ttllcap_hf.support.int8 import int8_pays
+from ttllcap_hf.speed.int8 import int8_pays
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 
 from ttllcap_hf import TTLLCapError
 from ttllcap_hf.corrections.captioning import with_corrections
-from ttllcap_hf.corrections.store import Correction, EncoderId, PersonalStore
+from ttllcap_hf.library.personal_store import Correction, EncoderId, PersonalStore
 
 MINE = "Our flag Scarlet in the hall."
 

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ttllcap_hf.corrections.store import Correction
 from ttllcap_hf.corrections.suggesting import Suggester, suggest
 from ttllcap_hf.corrections.wording import reworded
+from ttllcap_hf.library.personal_store import Correction
 
 SOFA, PIXEL = "A dog lying on a sofa.", "Our beagle Pixel lying on a sofa."
 FABRIC, FARM = "A close up of a black fabric.", "There is a piece of farmland."

@@ -8,7 +8,7 @@ import torch
 from world import SEED
 
 from ttllcap_hf import TTLLCapError, load_captioner
-from ttllcap_hf.data.captions import CaptionRow, text_key
+from ttllcap_hf.corpora.captions import CaptionRow, text_key
 from ttllcap_hf.datastore.indexing import write_datastore
 from ttllcap_hf.datastore.search import ExactSearch, device_search
 from ttllcap_hf.datastore.store import Datastore

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from running import contents, refused
 
 from ttllcap_hf import Datastore, TTLLCapError, load_captioner
-from ttllcap_hf.data.captions import CaptionRow
+from ttllcap_hf.corpora.captions import CaptionRow
 from ttllcap_hf.datastore.building.caption_list import list_captions, read_table
 from ttllcap_hf.datastore.building.choice import choose_factory
 from ttllcap_hf.datastore.building.filling import balanced_centroids

@@ -13,7 +13,7 @@ from ttllcap_hf.encoders.factory import LazyEncoder, load_encoder
 from ttllcap_hf.encoders.image_stream import stream_vectors, to_pixels
 from ttllcap_hf.encoders.merging import merged
 from ttllcap_hf.encoders.siglip_towers import PhotoTower, TextTower
-from ttllcap_hf.support.int8 import int8_pays
+from ttllcap_hf.speed.int8 import int8_pays
 
 CPU = torch.device("cpu")
 MANY = [f"{caption} {number}" for number in range(200) for caption in world.CAPTIONS[number % 9 :: 999]]

@@ -8,7 +8,7 @@ from running import refused
 from transformers import CLIPModel, CLIPProcessor
 
 from ttllcap_hf import __version__
-from ttllcap_hf.data.examples import Example
+from ttllcap_hf.corpora.examples import Example
 from ttllcap_hf.evaluation.summary import summarize
 
 CAPTIONS = {

@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
 from ttllcap_hf import Datastore, TTLLCapConfig, TTLLCapError, TTLLCapModel, load_captioner
-from ttllcap_hf.data.captions import read_captions, text_key
+from ttllcap_hf.corpora.captions import read_captions, text_key
 from ttllcap_hf.naming.matching import descriptions
 from ttllcap_hf.naming.things import read_things
 from ttllcap_hf.starter import loading

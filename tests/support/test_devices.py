@@ -3,7 +3,7 @@ import torch
 from transformers import GPT2Config
 
 from ttllcap_hf import TTLLCapError
-from ttllcap_hf.decoding.batch_size import fitting_batch_size
+from ttllcap_hf.decoder.batch_size import fitting_batch_size
 from ttllcap_hf.support.devices import can_compile, in_shares_that_fit
 
 

@@ -4,7 +4,7 @@ import torch
 from world import SEED
 
 from ttllcap_hf import TTLLCapProcessor
-from ttllcap_hf.data.captions import CaptionRow, read_captions
+from ttllcap_hf.corpora.captions import CaptionRow, read_captions
 from ttllcap_hf.encoders.base import unit
 from ttllcap_hf.training.collator import lay_out
 from ttllcap_hf.training.corpus import TrainingRows, group_captions, in_even_style

@@ -7,7 +7,7 @@ import world
 from safetensors.torch import load_file
 
 from ttllcap_hf import load_captioner
-from ttllcap_hf.data.captions import read_captions
+from ttllcap_hf.corpora.captions import read_captions
 from ttllcap_hf.encoders.base import unit
 from ttllcap_hf.training.corpus import TrainingRows, group_captions
 from ttllcap_hf.training.parsing import parse_configuration

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ttllcap_hf import load_captioner
-from ttllcap_hf.data.captions import read_captions
+from ttllcap_hf.corpora.captions import read_captions
 from ttllcap_hf.training.corpus import group_captions
 from ttllcap_hf.training.parsing import parse_configuration
 from ttllcap_hf.training.run import build_collator

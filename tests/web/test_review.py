@@ -18,9 +18,9 @@ from running import contents, refused
 
 from ttllcap_hf import TTLLCapError, load_captioner
 from ttllcap_hf.corrections.captioning import with_corrections
-from ttllcap_hf.corrections.history import Change, History, Mark
-from ttllcap_hf.corrections.store import PersonalStore
-from ttllcap_hf.folders import xmp
+from ttllcap_hf.library import xmp
+from ttllcap_hf.library.history import Change, History, Mark
+from ttllcap_hf.library.personal_store import PersonalStore
 from ttllcap_hf.web.address import listen
 from ttllcap_hf.web.review.actions import Actions
 from ttllcap_hf.web.review.details import CACHE_FILE

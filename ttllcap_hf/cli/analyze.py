@@ -11,9 +11,9 @@ from . import options
 if TYPE_CHECKING:
     import numpy as np
 
-    from ..analysis.noise_study import Pairs
-    from ..data.examples import Example
+    from ..corpora.examples import Example
     from ..encoders.base import Encoder
+    from ..evaluation.noise_study import Pairs
 
 _NOISE_IMAGES = 1000  # Enough to know a mean cosine to its third digit, or nearly.
 
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..data.examples import read_examples
+    from ..corpora.examples import read_examples
 
     if not args.model and (args.sweep or not args.datastore):
         raise TTLLCapError("Give --model to sweep its settings, or --datastore alone for the table of noise.")
@@ -44,13 +44,13 @@ def run(args: argparse.Namespace) -> None:
     options.check_outputs(args, args.output)
     examples = read_examples(args.data, split=args.split, images=args.images, encoding=args.encoding)[: args.limit]
 
-    from ..analysis.noise_study import NoiseStudy
-    from ..analysis.tables import Trial, label, sweep_table
     from ..encoders.image_stream import encode_photos
+    from ..evaluation.noise_study import NoiseStudy
     from ..evaluation.scores import score_captions
+    from ..evaluation.tables import Trial, label, sweep_table
 
     if args.output:
-        from ..analysis.report import Report, Run
+        from ..evaluation.analysis_report import Report, Run
 
     if args.model:
         captioner = options.load(args).captioner
@@ -102,7 +102,7 @@ def _load_retrieval(args: argparse.Namespace) -> tuple["Encoder", Any]:
 def _encode_pairs(encoder: "Encoder", examples: list["Example"], vectors: "np.ndarray") -> "Pairs":
     import numpy as np
 
-    from ..analysis.noise_study import Pairs
+    from ..evaluation.noise_study import Pairs
 
     texts = [example.references for example in examples]
     encoded = encoder.encode_texts([text for group in texts for text in group], progress="Encoding references")

@@ -55,8 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..folders.outputs import choose_output
-    from ..folders.run import Batch, Run
+    from ..library.outputs import choose_output
+    from ..library.run import Batch, Run
 
     changes = options.caption_options(args)
     processes = join_processes(args.device)

@@ -15,7 +15,7 @@ from ..support.processes import Processes, join_processes
 from . import options
 
 if TYPE_CHECKING:
-    from ..data.examples import Example
+    from ..corpora.examples import Example
     from ..evaluation.report import SystemOutput
 
 _FOR_OURS = ("encoder", "datastore", "add_captions", "caption_column", "int8", "fast", *SETTING_NAMES)
@@ -40,8 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..data.examples import read_examples
-    from ..data.predictions import read_predictions, write_predictions
+    from ..corpora.examples import read_examples
+    from ..corpora.predictions import read_predictions, write_predictions
     from ..evaluation.report import Report
 
     options.quiet_libraries()
@@ -76,7 +76,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _run_system(args: argparse.Namespace, examples: list["Example"], processes: Processes) -> "SystemOutput":
-    from ..data.predictions import read_predictions
+    from ..corpora.predictions import read_predictions
     from ..evaluation.report import SystemOutput
 
     if args.model is None:

@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..data.captions import ReadCaptions, read_captions
+    from ..corpora.captions import ReadCaptions, read_captions
 
     captions = read_captions(args.captions, split=args.split, column=args.caption_column, encoding=args.encoding)
     # Most faults of a file show here, before the slow imports. A pipe can be read only once, so the reading goes on.

@@ -117,7 +117,7 @@ def quiet_libraries() -> None:
 
 def load(args: argparse.Namespace, is_long_job: bool = False, **extras: Any) -> "TTLLCapPipeline":
     """For a long job the starter, whose captions are known to keep in 8 bits, is converted where that pays."""
-    from ..data.captions import ReadCaptions
+    from ..corpora.captions import ReadCaptions
     from ..encoders.base import MANY_TEXTS
     from ..pipeline_ttllcap import load_captioner
     from ..starter.loading import is_named
@@ -134,7 +134,7 @@ def load(args: argparse.Namespace, is_long_job: bool = False, **extras: Any) -> 
 
 def caption_sources(args: argparse.Namespace) -> dict[str, Any]:
     """--datastore and --add_captions. Those that name captions are read as --caption_column and --encoding say."""
-    from ..data.captions import ReadCaptions, read_captions
+    from ..corpora.captions import ReadCaptions, read_captions
     from ..datastore.store import is_store
 
     sources = {"datastore": args.datastore, "add_captions": args.add_captions}

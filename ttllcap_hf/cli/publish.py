@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..publishing.folders import publish_folder
+    from ..hub.publishing import publish_folder
 
     options.quiet_libraries()
     for_checkpoint = {name: value for name in _FOR_CHECKPOINTS if (value := getattr(args, name))}

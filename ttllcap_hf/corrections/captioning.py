@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from ..captioner import Caption, Captioner
+from ..library.personal_store import EncoderId, PersonalStore, open_corrections
 from ..naming.matching import matcher_for
 from ..retrieval.neighbours import Exclusion
 from ..selection.choice import Candidate
 from ..selection.shaping import fitted, with_affixes
 from ..settings import Settings
-from .store import EncoderId, PersonalStore, open_corrections
 from .suggesting import SAME_SHOT, Near, Suggester, suggest
 
 

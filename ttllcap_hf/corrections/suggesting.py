@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .store import Correction
+from ..library.personal_store import Correction
 from .wording import has_personal_subject, is_rewritten, reworded, share_subject
 
 # Cosines between SigLIP 2's vectors of two photos. docs/review.md says what they were chosen on.

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 from huggingface_hub import cached_assets_path
 
-from ..data.captions import CaptionRow
+from ..corpora.captions import CaptionRow
 from ..encoders.base import AS_WRITTEN, Encoder
 from ..support.errors import LOGGER, TTLLCapError
 from ..support.files import replace

@@ -10,7 +10,7 @@ import faiss
 import numpy as np
 import pyarrow as pa
 
-from ..data.captions import CaptionRow
+from ..corpora.captions import CaptionRow
 from ..encoders.base import Encoder, unit
 from ..support.errors import TTLLCapError, require
 from ..support.processes import ALONE, Processes

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from ..data.captions import as_sources, read_captions
-from ..data.sources import holds_captions
+from ..corpora.captions import as_sources, read_captions
+from ..corpora.sources import holds_captions
 from ..encoders.factory import load_encoder
 from ..support.devices import choose_device
 from ..support.disk import refuse_loop

@@ -13,7 +13,7 @@ import torch
 from PIL import Image
 from tqdm.auto import tqdm
 
-from ..support.conversion import products_for, use_int8
+from ..speed.conversion import products_for, use_int8
 from ..support.devices import in_shares_that_fit, steady_attention
 from ..support.errors import TTLLCapError
 

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 import torch
 from huggingface_hub import snapshot_download
 
-from ..support.conversion import load_converted
+from ..speed.conversion import load_converted
 from ..support.errors import TTLLCapError
 from ..support.pretrained import loading, portable_name
 from .base import Encoder

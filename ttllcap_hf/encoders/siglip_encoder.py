@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from ..support.conversion import use_int8
-from ..support.int8 import int8_pays
+from ..speed.conversion import use_int8
+from ..speed.int8 import int8_pays
 from . import siglip_towers
 from .base import LOWER_CASE, MANY_TEXTS, Encoder, Pixels
 from .transformers_encoder import TransformersEncoder

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
-from ..data.captions import text_key
+from ..corpora.captions import text_key
 from .endings import is_unfinished
 from .english import is_english
 from .objects import absent_names

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from ..data.images import load_image
+from ..photos.images import load_image
 from ..support.devices import choose_device, half_precision
 from ..support.errors import TTLLCapError, first_line
 from ..support.pretrained import loading

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..data.examples import Example
+from ..corpora.examples import Example
 from . import checks
 from .bootstrap import compare_means, mean_interval, share_interval
 

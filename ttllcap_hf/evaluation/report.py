@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-from ..data.captions import ReadCaptions
-from ..data.examples import Example
+from ..corpora.captions import ReadCaptions
+from ..corpora.examples import Example
 from ..support import VERSION
 from ..support.errors import LOGGER
 from .summary import summarize

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..data.captions import ReadCaptions, read_captions
+from ..corpora.captions import ReadCaptions, read_captions
 from ..datastore.store import Datastore
 
 _ROWS_AT_ONCE = 65_536

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..data.examples import Example
+from ..corpora.examples import Example
 from .bootstrap import compare, confidence_intervals
 from .quality import summarize_quality
 from .scores import Scores, score_captions

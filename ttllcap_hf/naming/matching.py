@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ..data.captions import CaptionRow
+from ..corpora.captions import CaptionRow
 from ..datastore.derived import cached_datastore
 from ..encoders.base import Encoder
 from .things import Lexicon, Thing, read_things, renamed

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.captions import text_key
+from ..corpora.captions import text_key
 from ..datastore.store import Datastore
 
 _FIRST_MARGIN = 16  # Room for a typical group, so that one search is usually enough.

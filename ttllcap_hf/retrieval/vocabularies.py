@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.vocabularies import read_vocabulary
+from ..corpora.vocabularies import read_vocabulary
 from ..encoders.base import Encoder, unit
 from ..support.errors import TTLLCapError
 

@@ -9,10 +9,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ..checkpoint.layout import CONFIG_FILE, DATASTORE_FOLDER, TRAINED_FILE
-from ..data.captions import read_captions
+from ..corpora.captions import read_captions
 from ..datastore.indexing import Plan, index_captions
 from ..encoders.factory import load_encoder
+from ..hub.layout import CONFIG_FILE, DATASTORE_FOLDER, TRAINED_FILE
 from ..naming import matching
 from ..naming.things import read_things
 from ..support.devices import choose_device

@@ -8,12 +8,12 @@ from huggingface_hub import try_to_load_from_cache
 from transformers import AutoTokenizer
 
 from ..captioner import Captioner
-from ..checkpoint.layout import CONFIG_FILE, DATASTORE_FOLDER
-from ..data.captions import read_captions
+from ..corpora.captions import read_captions
 from ..datastore.derived import cached_datastore, shipped_datastore
 from ..datastore.store import Datastore
 from ..encoders.base import Encoder
 from ..encoders.factory import LazyEncoder
+from ..hub.layout import CONFIG_FILE, DATASTORE_FOLDER
 from ..retrieval.retriever import Retriever
 from ..settings import Settings
 from ..support.errors import LOGGER

@@ -3,8 +3,9 @@
 import difflib
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import field
+from itertools import islice
 from typing import Any
 
 LOGGER = logging.getLogger("transformers.ttllcap_hf")  # It follows the verbosity and handlers of transformers' own.
@@ -35,6 +36,12 @@ def first_line(error: BaseException) -> str:
     """A dependency's error, cut down to fit in one sentence of ours."""
     lines = str(error).strip().splitlines()
     return lines[0].strip().rstrip(".") if lines else type(error).__name__
+
+
+def some(names: Collection[object], limit: int = 3) -> str:
+    """The first few of `names`, for a message."""
+    shown = ", ".join(repr(str(name)[:80]) for name in islice(names, limit))
+    return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown
 
 
 def causes(error: BaseException | None) -> Iterator[BaseException]:

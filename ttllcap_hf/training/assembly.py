@@ -8,12 +8,12 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, Genera
 
 from ..captioner import Captioner
 from ..configuration_ttllcap import TTLLCapConfig
-from ..data.images import find_images
-from ..decoding.attention import window
+from ..decoder.attention import window
 from ..encoders.base import Encoder, unit
 from ..encoders.factory import LazyEncoder
 from ..encoders.image_stream import encode_photos
 from ..modeling_ttllcap import TTLLCapModel
+from ..photos.images import find_images
 from ..retrieval.retriever import Retriever
 from ..retrieval.vocabularies import Vocabulary
 from ..settings import Settings

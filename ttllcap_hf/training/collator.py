@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from ..data.captions import CaptionRow, text_key
+from ..corpora.captions import CaptionRow, text_key
 from ..modeling_ttllcap import IGNORED
 from ..retrieval.neighbours import Exclusion
 from ..retrieval.prompts import PromptWriter, tokenize_text

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from ..data.captions import CaptionRow
+from ..corpora.captions import CaptionRow
 from ..datastore.building.shards import SHARD_ROWS, encode_shards
 from ..datastore.store import Datastore
 from ..encoders.base import Encoder

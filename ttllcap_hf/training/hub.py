@@ -11,7 +11,7 @@ import torch
 from transformers import TrainerCallback
 
 from ..captioner import Captioner
-from ..checkpoint.uploading import publish_checkpoint, stage_checkpoint
+from ..hub.uploading import publish_checkpoint, stage_checkpoint
 from ..support.errors import LOGGER, TTLLCapError, first_line
 from ..support.pretrained import is_local
 from ..support.uploading import Target

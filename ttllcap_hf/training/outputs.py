@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..captioner import Captioner
-from ..checkpoint.layout import CONFIG_FILE, DATASTORE_FOLDER, TRAINED_FILE
-from ..checkpoint.processor_files import save_processor
-from ..data.captions import CaptionRow
+from ..corpora.captions import CaptionRow
 from ..datastore.building.caption_list import captions_digest
 from ..datastore.indexing import AS_THE_PAPER, index_captions
 from ..datastore.store import Datastore
 from ..encoders.base import AS_WRITTEN, Encoder
+from ..hub.layout import CONFIG_FILE, DATASTORE_FOLDER, TRAINED_FILE
+from ..hub.processor_files import save_processor
 from ..support.disk import refuse_loop, writing
 from ..support.errors import TTLLCapError
 from ..support.files import refuse_unwritable, staged_files, write_text

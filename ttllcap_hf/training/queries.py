@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..data.captions import CaptionRow
-from ..data.examples import read_examples
+from ..corpora.captions import CaptionRow
+from ..corpora.examples import read_examples
 from ..datastore.building.vectors import map_array
 from ..encoders.base import Encoder, unit
 from ..encoders.image_stream import encode_photos

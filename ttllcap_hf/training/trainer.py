@@ -9,7 +9,7 @@ from transformers import ProgressCallback, Trainer, TrainerCallback
 from transformers.trainer_utils import HubStrategy
 
 from ..captioner import Captioner
-from ..checkpoint.processor_files import save_processor
+from ..hub.processor_files import save_processor
 from ..support.errors import require
 from ..support.processes import join_processes
 from .corpus import TrainingRows

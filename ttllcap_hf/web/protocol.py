@@ -7,10 +7,10 @@ from typing import Any
 
 from PIL import Image
 
-from ..data.image_text import decode_base64, is_base64
-from ..data.images import load_image
 from ..encoders.base import Pixels
 from ..encoders.image_stream import to_pixels
+from ..photos.image_text import decode_base64, is_base64
+from ..photos.images import load_image
 from ..pipeline_ttllcap import TTLLCapPipeline
 from ..support.errors import TTLLCapError
 from .limits import PARAMETER_RANGES, Limits

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from tqdm.auto import tqdm
 
-from ...data.captions import CaptionRow, OpeningRow, text_key
+from ...corpora.captions import CaptionRow, OpeningRow, text_key
 from ...support.processes import batched
 from ..layout import read_arrow
 

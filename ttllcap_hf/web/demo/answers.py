@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ...data.images import load_image
-from ...data.photo_kinds import can_read_raw, has_raw_suffix
 from ...naming.matching import matcher_for
+from ...photos.images import load_image
+from ...photos.photo_kinds import can_read_raw, has_raw_suffix
 from ...pipeline_ttllcap import TTLLCapPipeline
 from ...starter import loading as starter
 from ...support.errors import TTLLCapError

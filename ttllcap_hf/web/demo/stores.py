@@ -6,8 +6,8 @@ from collections import OrderedDict
 from pathlib import Path
 
 from ...captioner import Captioner
-from ...data.captions import CaptionRow
-from ...data.records import to_captions
+from ...corpora.captions import CaptionRow
+from ...corpora.records import to_captions
 from ...datastore.indexing import Plan, index_captions
 from ...datastore.store import Datastore
 from ...support.errors import TTLLCapError

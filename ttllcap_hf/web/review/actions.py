@@ -5,8 +5,8 @@ import os
 from collections import Counter
 from typing import Any
 
-from ...corrections.history import Change
-from ...data.captions import text_key
+from ...corpora.captions import text_key
+from ...library.history import Change
 from ...support.errors import TTLLCapError
 from .editing import Outcome
 from .searching import Replacement, word_filter

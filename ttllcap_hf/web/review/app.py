@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ...data.images import load_image
+from ...photos.images import load_image
 from ...support.errors import TTLLCapError
 from ...support.machine import usable_cpus
 from .actions import Actions, Answer

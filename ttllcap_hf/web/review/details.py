@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ...corrections.log import STATE_FOLDER, Log, Record
-from ...corrections.store import EncoderId, unpack
+from ...library.log import STATE_FOLDER, Log, Record
+from ...library.personal_store import EncoderId, unpack
 from ...support.errors import TTLLCapError
 
 CACHE_FILE = Path(STATE_FOLDER, "details.jsonl")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tqdm.auto import tqdm
 
-from ...corrections.history import Change, History, Mark, Step
+from ...library.history import Change, History, Mark, Step
 from ...support.errors import TTLLCapError
 from .places.base import CHANGED_MEANWHILE, Place
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ...corrections.log import STATE_FOLDER
-from ...corrections.store import PersonalStore
+from ...library.log import STATE_FOLDER
+from ...library.personal_store import PersonalStore
 from ...support.errors import FileError, TTLLCapError
 from ...support.files import refuse_unwritable
 from .details import given_details

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...corrections.log import Record
-from ...corrections.store import EncoderId, pack
+from ...library.log import Record
+from ...library.personal_store import EncoderId, pack
 from ...support.errors import LOGGER, first_line
 from .details import stamp_of
 from .session import Review

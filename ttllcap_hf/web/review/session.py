@@ -4,8 +4,8 @@ import threading
 from collections.abc import Mapping
 from pathlib import Path
 
-from ...corrections.history import History
-from ...corrections.store import PersonalStore
+from ...library.history import History
+from ...library.personal_store import PersonalStore
 from .details import Details, DetailsCache
 from .editing import Editor
 from .learning import Learner

@@ -5,12 +5,12 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from ....data.lines import missing_file, some
-from ....data.photo_filter import PhotoFilter
-from ....folders.base import Photo
-from ....folders.run import find_photos
-from ....folders.sidecar_names import SidecarNames
-from ....support.errors import LOGGER, FileError, TTLLCapError
+from ....corpora.lines import missing_file
+from ....library.base import Photo
+from ....library.run import find_photos
+from ....library.sidecar_names import SidecarNames
+from ....photos.photo_filter import PhotoFilter
+from ....support.errors import LOGGER, FileError, TTLLCapError, some
 from .base import Place
 from .output_file import OutputFile
 from .sidecars import TextSidecars, XmpSidecars

@@ -6,10 +6,10 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from ....corrections.history import TEXT_PLACE, XMP_PLACE, Change
-from ....data.images import embedded_xmp
-from ....data.xmp_fields import read_xmp
-from ....folders.sidecars import read_text_sidecar
+from ....corpora.xmp_fields import read_xmp
+from ....library.history import TEXT_PLACE, XMP_PLACE, Change
+from ....library.sidecars import read_text_sidecar
+from ....photos.images import embedded_xmp
 from ....support.errors import FileError, TTLLCapError
 from ....support.files import staged
 from .base import Found, Place, refusal
@@ -85,7 +85,7 @@ class XmpSidecars(_Sidecars):
         return Found(self.tidy(description or ""), keywords)
 
     def _write(self, sidecar: Path, photo: Path, caption: str | None) -> None:
-        from ....folders import xmp  # Its library is slow to load, and only an edit needs it.
+        from ....library import xmp
 
         if caption and not sidecar.exists():  # A new one would hide the keywords in the photo itself.
             xmp.fill_sidecar(sidecar, caption, (), embedded_xmp(os.fspath(photo)), replaces=True)

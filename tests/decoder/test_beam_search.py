@@ -1,0 +1,96 @@
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from transformers import GenerationConfig, LogitsProcessorList
+from world import SEED
+
+from ttllcap_hf.decoder import beam_search
+from ttllcap_hf.retrieval.ngrams import NgramWeights
+from ttllcap_hf.selection.guidance import Guide
+from ttllcap_hf.selection.shortlist import Shortlist
+
+PAD = 0
+
+
+def prompts(count=7):
+    generator = torch.Generator().manual_seed(SEED)
+    mask = torch.arange(12) >= torch.randint(0, 11, (count, 1), generator=generator)
+    ids = torch.randint(1, 250, (count, 12), generator=generator) * mask
+    vectors = torch.nn.functional.normalize(torch.randn(count, 16, generator=generator))
+    return {"input_ids": ids, "attention_mask": mask.long(), "encoder_vectors": vectors}
+
+
+def unpadded(sequences, end_ids):
+    rows = sequences.tolist()
+    return [row[: next((at + 1 for at, token in enumerate(row) if token in end_ids), len(row))] for row in rows]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"num_beams": 1},
+        {"num_beams": 3},
+        {"num_beams": 3, "min_new_tokens": 4, "length_penalty": 0.5},
+        {"num_beams": 4, "num_return_sequences": 4, "early_stopping": True},
+        {"num_beams": 5, "num_return_sequences": 2, "guided": True},
+    ],
+)
+def test_captions_equal_those_of_stock_beam_search(model, options):
+    options, inputs = dict(options), prompts()
+    if options.pop("guided", False):
+        neighbours = np.random.default_rng(SEED).integers(1, 9, (7, 5, 6)).tolist()
+        inputs["guide"] = Guide(neighbours, NgramWeights([row for rows in neighbours for row in rows]), 100.0)
+    # The captions must end at different lengths, so end tokens are tried until the random decoder's do.
+    for stride, first in itertools.product((12, 6, 24, 3), (1, 2, 3)):
+        end_ids = list(range(first, 250, stride))
+        model.generation_config = GenerationConfig(max_new_tokens=24, eos_token_id=end_ids, pad_token_id=PAD, **options)
+        # Any argument that the fast search does not know sends the call to transformers' own.
+        stock = unpadded(model.generate(**inputs, logits_processor=LogitsProcessorList()), end_ids)
+        if lengths_vary := len(set(map(len, stock))) > 1:
+            break
+    assert lengths_vary and beam_search.supports(model.generation_config)
+    assert unpadded(model.generate(**inputs), end_ids) == stock
+
+
+def test_prompts_too_many_to_run_at_once_give_the_same_captions(model):
+    model.generation_config = GenerationConfig(num_beams=2, max_new_tokens=4, eos_token_id=1, pad_token_id=PAD)
+    inputs = prompts(120)
+    stock = model.generate(**inputs, logits_processor=LogitsProcessorList())
+    assert unpadded(model.generate(**inputs), [1]) == unpadded(stock, [1])
+
+
+def test_settings_that_the_fast_search_lacks_are_honoured(model):
+    model.generation_config = GenerationConfig(num_beams=3, max_new_tokens=10, eos_token_id=1, pad_token_id=PAD)
+    first = model.generate(**prompts(1))[0, 0].item()
+    assert first not in model.generate(**prompts(1), suppress_tokens=[first])
+
+
+def guided(shortlisted):
+    neighbours = np.random.default_rng(SEED).integers(2, 40, (7, 5, 6)).tolist()
+    weights = NgramWeights([row for rows in neighbours for row in rows])
+    return Guide(neighbours, weights, 100.0, shortlist=shortlisted and Shortlist(neighbours, shortlisted)), neighbours
+
+
+def test_a_shortlist_of_every_token_changes_nothing(model):
+    model.generation_config = GenerationConfig(num_beams=4, max_new_tokens=12, eos_token_id=1, pad_token_id=PAD)
+    everything = list(range(model.decoder.config.vocab_size))
+    whole, short = (model.generate(**prompts(), guide=guided(tokens)[0]) for tokens in (None, everything))
+    assert whole.tolist() == short.tolist()
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_each_image_writes_only_the_tokens_of_its_shortlist(model, int8):
+    model.generation_config = GenerationConfig(num_beams=4, max_new_tokens=12, eos_token_id=1, pad_token_id=PAD)
+    guide, neighbours = guided([1, 77])
+    rows = unpadded((model.use_int8() if int8 else model).generate(**prompts(), guide=guide, min_new_tokens=3), [1])
+    for row, texts in zip(rows, neighbours, strict=True):
+        assert len(row) > 3 and set(row) <= {1, 77, *itertools.chain(*texts)}
+
+
+@pytest.mark.parametrize("decoder", ["gpt2"], indirect=True)
+def test_a_shortlist_that_cannot_fill_the_beams_is_left_out(model):
+    model.generation_config = GenerationConfig(num_beams=30, max_new_tokens=3, eos_token_id=1, pad_token_id=PAD)
+    whole, short = (model.generate(**prompts(), guide=guided(tokens)[0]) for tokens in (None, [1]))
+    assert whole.tolist() == short.tolist()

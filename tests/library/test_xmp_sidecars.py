@@ -1,0 +1,105 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from outputs import exiftool, xmp_tags
+from PIL import Image
+from raw_files import red_and_blue, write_dng
+
+from ttllcap_hf.corpora.xmp_fields import read_xmp
+from ttllcap_hf.library.xmp import write_sidecar
+
+
+def sidecars():
+    return {path.name: read_xmp(path).description for path in Path("photos").glob("*.[xX][mM][pP]")}
+
+
+def test_a_description_is_replaced_only_when_asked_and_the_rest_never(add_photos, write, caplog):
+    add_photos("a.jpg", "b.jpg", "c.jpg", "empty.jpg")
+    exiftool("photos/a.jpg.xmp", "-Rating=5", "-Description=Mine")
+    write_sidecar(Path("photos/b.jpg.XMP"), "Mine", ["Ann"])
+    Path("photos/empty.jpg.xmp").touch()
+    untouched = {path: path.read_bytes() for path in [*Path("photos").glob("*.jpg"), Path("photos/b.jpg.XMP")]}
+    assert write("xmp") == ["a.jpg", "c.jpg", "empty.jpg"] and "got only keywords: 1." in caplog.text
+    assert sidecars() == {"a.jpg.xmp": "Mine", "b.jpg.XMP": "Mine", "c.jpg.xmp": "new", "empty.jpg.xmp": "new"}
+    assert write("xmp") == [] and untouched == {path: path.read_bytes() for path in untouched}
+    write("xmp", text="again", overwrite=True)
+    assert set(sidecars().values()) == {"again"} and read_xmp(Path("photos/b.jpg.XMP")).keywords == [
+        "Ann",
+        "beach",
+        "dog",
+    ]
+    assert xmp_tags("photos/a.jpg.xmp").items() >= {"Rating": 5, "Subject": ["beach", "dog"]}.items()
+
+
+def test_a_new_sidecar_hides_nothing_that_the_photo_holds(add_photos, write):
+    add_photos("b.jpg")
+    Image.new("RGB", (16, 16)).save("photos/a.jpg")
+    held = ["-XMP:Description=Mine", "-XMP:Subject=Ann", "-HierarchicalSubject=People|Ann"]
+    exiftool("photos/a.jpg", "-overwrite_original", *held)
+    Image.new("RGB", (16, 16)).save("photos/b.jpg", xmp=b"<x:xmpmeta")
+    write("xmp")
+    assert sidecars() == {"a.jpg.xmp": "Mine", "b.jpg.xmp": "new"}
+    found = xmp_tags("photos/a.jpg.xmp")
+    assert (found["Subject"], found["HierarchicalSubject"]) == (["Ann", "beach", "dog"], ["People|Ann", "beach", "dog"])
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_damaged_sidecar_is_named_and_kept_and_the_rest_are_done(add_photos, write, caplog, overwrite):
+    add_photos("a.jpg", "b.jpg")
+    Path("photos/a.jpg.xmp").write_text("<x:xmpmeta")
+    assert write("xmp", overwrite=overwrite, status=1) == ["b.jpg"]
+    assert Path("photos/a.jpg.xmp").read_text() == "<x:xmpmeta" and "a.jpg.xmp (it is damaged" in caplog.text
+
+
+def test_an_edit_made_during_an_overwrite_is_kept(add_photos, write):
+    add_photos("a.jpg")
+    write("xmp", overwrite=True, meanwhile=lambda: write_sidecar(Path("photos/a.jpg.xmp"), "Mine"))
+    assert sidecars() == {"a.jpg.xmp": "Mine"}
+
+
+@pytest.fixture
+def pair(add_photos):
+    add_photos("a.jpg")
+    for name in ("a.DNG", "b.dng"):
+        write_dng(Path("photos", name), red_and_blue())
+
+
+@pytest.mark.parametrize(("format", "flags"), [("xmp", {"lightroom": True}), ("txt", {})])
+def test_a_raw_file_and_its_jpeg_share_a_short_sidecar(pair, write, accept, caplog, format, flags):
+    assert write(format, **flags) == ["a.jpg", "b.dng"] and write(format, **flags) == []
+    assert sorted(path.name for path in Path("photos").glob(f"*.{format}")) == [f"a.{format}", f"b.{format}"]
+    assert "photo of the same name: 1." in caplog.text
+    accept("a.DNG", "Mine")
+    write(format, overwrite=True, **flags)
+    assert "Mine" in Path(f"photos/a.{format}").read_text()
+
+
+def test_whole_names_give_each_its_own_and_point_out_lightrooms(pair, write):
+    write_sidecar(Path("photos/b.xmp"), "Mine")
+    with pytest.warns(UserWarning, match="'b.xmp' has Lightroom's form of name.*--lightroom"):
+        write("xmp")
+    assert sidecars() == {"a.jpg.xmp": "new", "a.DNG.xmp": "new", "b.dng.xmp": "new", "b.xmp": "Mine"}
+    assert write("xmp", lightroom=True) == ["a.jpg", "b.dng"]
+
+
+def test_other_twins_leave_the_short_name_to_the_raw_file(pair, add_photos, write):
+    add_photos("a.tif")
+    with pytest.warns(UserWarning, match="'a.jpg', 'a.tif' would share"):
+        write("xmp", lightroom=True)
+    assert sidecars().keys() == {"a.xmp", "a.jpg.xmp", "a.tif.xmp", "b.xmp"}
+
+
+def test_what_is_passed_over_is_counted_in_one_line(pair, add_photos, write, caplog, monkeypatch):
+    add_photos("@eaDir/a.jpg/SYNOPHOTO_THUMB_XL.jpg", "private/c.jpg", "clip.mov")
+    assert write("metadata", exclude=["private"]) == ["a.jpg"] and "2 camera RAW files (not for this" in caplog.text
+    os.remove("photos/metadata.jsonl")
+    monkeypatch.setitem(sys.modules, "rawpy", None)
+    caplog.clear()
+    with pytest.warns(UserWarning, match="--exclude 'typo' matches nothing"):
+        assert write("txt", exclude=["private", "typo"]) == ["a.jpg"]
+    assert set(caplog.messages) == {
+        'Passed over: 2 camera RAW files (needs `pip install ".[raw]"` in a clone), '
+        "1 thumbnail or bin folder, 1 by --exclude, 1 .mov."
+    }

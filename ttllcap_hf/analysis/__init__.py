@@ -1,1 +1,0 @@
-"""Sweeps, the study of noise, and the report of `ttllcap analyze`."""

@@ -1,0 +1,131 @@
+"""Benchmarks: photos with their reference captions."""
+
+import os
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..support.errors import TTLLCapError, some
+from .columns import CaptionColumnError, name_key
+from .lines import known_encoding, missing_file
+from .records import Record, select_split
+from .sidecars import has_sidecars, sidecar_records, split_folder
+from .sources import METADATA_NAMES, file_records, find_metadata
+
+DOMAINS = {
+    "indomain": "in-domain",
+    "neardomain": "near-domain",
+    "outdomain": "out-domain",
+    "outofdomain": "out-domain",
+}
+
+
+@dataclass(frozen=True)
+class Example:
+    image_id: str | int
+    path: Path | None
+    references: tuple[str, ...]
+    domain: str | None = None
+
+
+def read_examples(
+    source: str | Path,
+    *,
+    split: str = "test",
+    images: str | Path | None = None,
+    need_images: bool = True,
+    need_references: bool = True,
+    encoding: str | None = None,
+) -> list[Example]:
+    """One example per image, in the file's order. `images` is the folder of photos, by default the file's own."""
+    file = _annotation_file(Path(source).expanduser(), split)
+    folder = (file if file.is_dir() else file.parent) if images is None else Path(images).expanduser()
+    if need_images and not folder.is_dir():
+        raise TTLLCapError(f"{folder} is not a folder; pass the folder of photos as --images.")
+    records = select_split(_read(file, split, need_references, known_encoding(encoding)), split, file)
+    if file.name.lower() in METADATA_NAMES:
+        records = (record._replace(image_id=None) if record.file_name else record for record in records)
+    examples = _merge(records, folder)
+    if not examples:
+        raise TTLLCapError(f"{file} lists no images; name a file that does.")
+    if need_references and (bare := [example.image_id for example in examples if not example.references]):
+        raise TTLLCapError(
+            f"{file} has no reference captions for {len(bare):,} of its {len(examples):,} images ({some(bare)}); "
+            "score against a file that has them."
+        )
+    if need_images:
+        _check_photos(examples, file, folder)
+    return examples
+
+
+def _annotation_file(source: Path, split: str) -> Path:
+    """Or the folder, if its photos have sidecars."""
+    if not os.path.exists(source):
+        raise missing_file(source)
+    if file := find_metadata(source, split) if source.is_dir() else source:
+        return file
+    if not has_sidecars(source):
+        raise TTLLCapError(
+            f"{source} holds no metadata.jsonl, .csv or .parquet and no photo with a sidecar; "
+            "add one or name an annotation file."
+        )
+    return split_folder(source, split)
+
+
+def _read(file: Path, split: str, need_references: bool, encoding: str) -> list[Record]:
+    try:
+        if file.is_dir():
+            return [record for record in sidecar_records(file, None, None, encoding) if record.captions]
+        return list(file_records(file, split, None, encoding))
+    except CaptionColumnError as error:
+        if not need_references and not file.is_dir():
+            # A table of photos alone is found by its file names in place of its captions.
+            with suppress(CaptionColumnError):
+                return [record._replace(captions=()) for record in file_records(file, split, "file_name", encoding)]
+        raise error.without_flag() from None
+
+
+def _merge(records: Iterable[Record], folder: Path) -> list[Example]:
+    images: dict[str, tuple[str | int, Record, list[str]]] = {}
+    for record in records:
+        if record.image is None:
+            raise TTLLCapError(f"{record.place} names no image; give each row a 'file_name' or an 'image_id'.")
+        _, first, references = images.setdefault(str(record.image), (record.image, record, []))
+        if record.file_name not in (None, first.file_name):
+            raise TTLLCapError(f"{record.place} gives the id {record.image!r} to a second file; make the ids distinct.")
+        references.extend(record.captions)
+    return [
+        Example(image_id, _photo(first, folder), tuple(references), DOMAINS.get(name_key(first.domain or "")))
+        for image_id, first, references in images.values()
+    ]
+
+
+def _photo(record: Record, folder: Path) -> Path | None:
+    if record.file_name is None:
+        return None
+    direct = _as_on_disk(folder, record.file_name.replace("\\", "/"))
+    if record.subfolder is None:
+        return direct
+    # The folder of photos may be COCO's root, or its val2014 itself.
+    nested = folder / record.subfolder / record.file_name
+    return direct if os.path.isfile(direct) and not os.path.isfile(nested) else nested
+
+
+def _as_on_disk(folder: Path, name: str) -> Path:
+    """Copying to or from macOS changes how the accents in a name are spelled."""
+    if name.isascii():
+        return folder / name
+    spellings = (name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
+    return folder / next((spelling for spelling in spellings if os.path.isfile(folder / spelling)), name)
+
+
+def _check_photos(examples: list[Example], file: Path, folder: Path) -> None:
+    if unnamed := [example.image_id for example in examples if example.path is None]:
+        raise TTLLCapError(f"{file} names no photo for the images {some(unnamed)}; give each a 'file_name'.")
+    if missing := [example.path.name for example in examples if example.path and not os.path.isfile(example.path)]:
+        raise TTLLCapError(
+            f"{len(missing):,} of the {len(examples):,} photos of {file} are missing from {folder} ({some(missing)}); "
+            "pass their folder as --images."
+        )

@@ -1,1 +1,0 @@
-"""Readers of captions, benchmarks and photos."""

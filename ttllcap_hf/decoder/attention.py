@@ -1,0 +1,159 @@
+"""Self-attention that lets a stock decoder run without padding.
+
+The decoder receives every real token of the batch in one long row, so its linear layers waste nothing. Only inside
+attention are the tokens set out in a grid with a row per image.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface, AttentionMaskInterface
+
+from ..speed.conversion import products_for
+
+IMPLEMENTATION = "ttllcap"
+# In these, tokens meet nowhere but in plain causal attention. Any other decoder runs on padded batches.
+MODEL_TYPES = ("gpt2", "opt", "llama", "qwen2", "qwen3", "gpt_neox")
+
+
+def window(config: Any) -> int:
+    """How many tokens a decoder can see."""
+    return getattr(config.get_text_config(), "max_position_embeddings", 2048)
+
+
+def _allocate(shape: tuple[int, ...], like: torch.Tensor) -> torch.Tensor:
+    """On Linux, numpy asks for huge pages and torch does not, which spares most of a new cache's page faults."""
+    if like.is_cpu and like.dtype == torch.float32:
+        return torch.from_numpy(np.empty(shape, np.float32))
+    return like.new_empty(shape)
+
+
+class GridCache:
+    """The keys and values of all of an image's tokens, whichever beam wrote them. Beams differ only in their masks."""
+
+    def __init__(self, images: int, spare_columns: int) -> None:
+        self.images, self.spare_columns = images, spare_columns
+        self.layers: dict[int, torch.Tensor] = {}  # (2, images, heads, capacity, head size)
+
+    def extend(self, layer: int, keys: torch.Tensor, values: torch.Tensor, first_image: int, end: int) -> torch.Tensor:
+        """Writes some images' columns that end at `end`, and returns all of theirs up to there."""
+        count, heads, width, head_size = keys.shape
+        start, held = end - width, self.layers.get(layer)
+        if held is None or held.shape[3] < end:
+            grown = _allocate((2, self.images, heads, end + self.spare_columns, head_size), like=keys)
+            if held is not None:
+                grown[:, :, :, :start] = held[:, :, :, :start]
+            held = self.layers[layer] = grown
+        theirs = held[:, first_image : first_image + count, :, :end]
+        theirs[0, :, :, start:], theirs[1, :, :, start:] = keys, values
+        return theirs
+
+    @property
+    def capacity(self) -> int:
+        return min(held.shape[3] for held in self.layers.values())
+
+    def gather(self, start: int, columns: torch.Tensor) -> None:
+        """Moves each image's `columns`, (images, count), to those from `start` on."""
+        images = torch.arange(self.images, device=columns.device)[:, None]
+        for held in self.layers.values():
+            by_column = held.permute(1, 3, 0, 2, 4)
+            by_column[:, start : start + columns.shape[1]] = by_column[images, columns]
+
+    def keep(self, images: torch.Tensor) -> None:
+        self.images = int(images.sum())
+        for layer, held in self.layers.items():
+            self.layers[layer] = held[:, images]
+
+
+@dataclass
+class Layout:
+    present: torch.Tensor  # (images, width): the cells of the grid that hold a token
+    visible: torch.Tensor  # (images, width, keys): what each cell attends to
+    cache: GridCache | None = None
+    first_image: int = 0  # Where the grid's first row is in the cache.
+
+    def __post_init__(self) -> None:
+        self.cells = self.present.flatten().nonzero()[:, 0]
+        self.rows = self.cells // self.present.shape[1]
+
+    def flatten(self, grid: torch.Tensor) -> torch.Tensor:
+        """(images, width, ...) to (1, tokens, ...)."""
+        return grid.flatten(0, 1).index_select(0, self.cells)[None]
+
+    def to_grid(self, states: torch.Tensor) -> torch.Tensor:
+        """(1, heads, tokens, head size) to (images, heads, width, head size)."""
+        tokens = states[0].transpose(0, 1)
+        if len(tokens) < self.present.numel():
+            tokens = tokens.new_zeros(self.present.numel(), *tokens.shape[1:]).index_copy_(0, self.cells, tokens)
+        return tokens.unflatten(0, self.present.shape).transpose(1, 2)
+
+
+def causal_visibility(present: torch.Tensor, segment_ids: torch.Tensor | None = None) -> torch.Tensor:
+    """A token sees the earlier ones of its row that are in segment 0, the prompt, or in its own segment."""
+    columns = torch.arange(present.shape[1], device=present.device)
+    visible = (columns[:, None] > columns) & present[:, None]
+    if segment_ids is not None:
+        visible &= (segment_ids[:, None] == 0) | (segment_ids[:, None] == segment_ids[:, :, None])
+    return visible | (columns[:, None] == columns)  # An empty cell sees itself, so that its softmax is defined.
+
+
+def run_decoder(
+    decoder: Any,
+    layout: Layout,
+    input_ids: torch.Tensor,
+    position_ids: torch.Tensor,
+    cross_terms: torch.Tensor | None,
+    wanted: torch.Tensor,
+    has_head: bool = True,
+) -> torch.Tensor:
+    """The logits, (cells, vocabulary), of the grid's `wanted` cells, or without the head what it would read."""
+    inputs = {
+        "input_ids": layout.flatten(input_ids),
+        "position_ids": layout.flatten(position_ids),
+        # The decoder passes a 4-D mask on untouched, where it would otherwise build one of tokens x tokens.
+        "attention_mask": torch.zeros(1, 1, 1, 1, device=input_ids.device),
+        "use_cache": False,
+        "layout": layout,
+        "cross_terms": cross_terms,
+    }
+    kept = layout.flatten(wanted)[0].nonzero()[:, 0]
+    with products_for(decoder, input_ids.device, decoder.training and decoder.is_activation_checkpointing):
+        if has_head:
+            return decoder(**inputs, logits_to_keep=kept).logits[0]
+        return decoder.base_model(**inputs).last_hidden_state[0, kept]
+
+
+def _attend(
+    module: Any,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: torch.Tensor | None,
+    layout: Layout | None = None,
+    **kwargs: Any,
+) -> tuple[torch.Tensor, None]:
+    if layout is None:
+        return AttentionInterface()["sdpa"](module, query, key, value, attention_mask, **kwargs)
+    query, key, value = layout.to_grid(query), layout.to_grid(key), layout.to_grid(value)
+    if layout.cache is not None:
+        key, value = layout.cache.extend(module.layer_idx, key, value, layout.first_image, layout.visible.shape[2])
+    if query.is_cpu and torch.is_autocast_enabled("cpu"):  # The CPU's 16-bit kernel takes three times as long.
+        query, key, value = query.float(), key.float(), value.float()
+    with torch.autocast("cpu", enabled=False):
+        attended = scaled_dot_product_attention(
+            query,
+            key,
+            value,
+            attn_mask=layout.visible[:, None],
+            dropout_p=kwargs.get("dropout", 0.0),
+            scale=kwargs.get("scaling"),
+            enable_gqa=query.shape[1] != key.shape[1],
+        )
+    return layout.flatten(attended.transpose(1, 2)), None
+
+
+AttentionInterface.register(IMPLEMENTATION, _attend)
+AttentionMaskInterface.register(IMPLEMENTATION, AttentionMaskInterface()["sdpa"])

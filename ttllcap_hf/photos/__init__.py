@@ -1,0 +1,1 @@
+"""Finding photos, and loading them as upright RGB."""

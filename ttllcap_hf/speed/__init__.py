@@ -1,0 +1,1 @@
+"""Running the models faster on a CPU, and choosing their precision."""

@@ -1,0 +1,129 @@
+"""Linear layers with 8-bit weights and activations. The only use of torch's private oneDNN operators is here."""
+
+from typing import NamedTuple
+
+import torch
+from torch import nn
+
+from ..support.errors import first_line
+
+_WIDE = 3  # Times the probe's widest token.
+_QUIET = 0.25  # Of the mean variance, added to each channel's: one that is quiet in the probe may wake later.
+_ROWS_AT_ONCE = 1024  # Or an output head would be in memory twice.
+_ROUNDER = 1.5 * 2**23  # Adding it rounds a float32 and leaves the integer in its lowest bits.
+
+
+def has_dot_products() -> bool:
+    """Whether this is an x86 processor with VNNI, which multiplies and adds bytes in one instruction."""
+    capabilities = torch.cpu.get_capabilities()
+    return bool(capabilities.get("avx512_vnni") or capabilities.get("avx_vnni"))
+
+
+def weight_limit() -> int:
+    """Without VNNI, x86 adds pairs of products in 16 bits, which overflow unless the weights keep to 7."""
+    return 63 if torch.cpu.get_capabilities()["architecture"] == "x86_64" and not has_dot_products() else 127
+
+
+def _steps(tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The step between each token's codes, and its lowest value in steps."""
+    low = tokens.amin(1, keepdim=True).clamp_max_(0)
+    steps = tokens.amax(1, keepdim=True).clamp_min_(0).sub_(low).div_(254).clamp_min_(1e-12)
+    return steps, low.div_(steps).round_()
+
+
+class Int8Weights(NamedTuple):
+    codes: torch.Tensor  # (outputs, inputs)
+    scales: torch.Tensor  # Of each output.
+    sums: torch.Tensor  # Of each output's rounded weights.
+    bias: torch.Tensor
+    smoothing: torch.Tensor  # The inputs' offsets and factors, or empty.
+    usual_step: torch.Tensor
+
+
+def fit(weight: torch.Tensor, bias: torch.Tensor | None, typical: torch.Tensor) -> Int8Weights:
+    """`weight` is (outputs, inputs), and `typical` holds inputs such as the layer will meet, (tokens, inputs).
+
+    A few of a transformer's channels are hundreds of times larger than the rest, and would leave those no bits.
+    So each channel is centred, and shares its range with the weights as in SmoothQuant (Xiao et al., 2023). A layer
+    that narrows is left alone: it reads neurons, and no probe can tell which of them will fire.
+    """
+    centre, factor, smoothing = torch.zeros(weight.shape[1]), torch.ones(weight.shape[1]), torch.empty(0)
+    if weight.shape[1] <= len(weight):
+        centre = typical.mean(0)
+        variance = (typical - centre).square().mean(0)
+        factor = (
+            (weight.norm(dim=0).square() / len(weight) + 1e-12) / (variance + _QUIET * variance.mean() + 1e-12)
+        ) ** 0.25
+        smoothing = torch.stack([-centre * factor, factor])
+    shares = (_rounded(rows / factor) for rows in weight.split(_ROWS_AT_ONCE))
+    codes, scales, sums = map(torch.cat, zip(*shares, strict=True))
+    usual_step = _WIDE * _steps((typical - centre) * factor)[0].max()
+    moved_bias = nn.functional.linear(centre, weight, bias)
+    return Int8Weights(codes.contiguous(), scales, sums, moved_bias, smoothing, usual_step)
+
+
+def _rounded(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Its codes, scales and sums. Overwrites `weight`."""
+    scales = torch.maximum(weight.amax(1), -weight.amin(1)).clamp_min(1e-12) / weight_limit()
+    weight.div_(scales[:, None]).round_()
+    return weight.to(torch.int8), scales, weight.sum(1) * scales
+
+
+class Int8Linear(nn.Module):
+    """Each output has its own scale, and so has each token, so a result does not depend on its batch."""
+
+    def __init__(self, weights: Int8Weights) -> None:
+        super().__init__()
+        self._packed = torch.ops.onednn.qlinear_prepack(weights.codes, None)
+        # Copies, or they would keep the whole of a mapped file in memory.
+        self._scales, self._sums, self._bias = weights.scales.clone(), weights.sums.clone(), weights.bias.clone()
+        self._smoothing, self._usual_step = list(weights.smoothing.clone()), float(weights.usual_step)
+        self._zero_points = torch.zeros(len(weights.codes), dtype=torch.long)
+
+    def forward(self, states: torch.Tensor) -> torch.Tensor:
+        tokens = states.flatten(0, -2)
+        if self._smoothing:
+            tokens = torch.addcmul(self._smoothing[0], tokens, self._smoothing[1])
+        steps, lows = _steps(tokens)
+        # A text's first token is far larger than any other, and all attend to it. What rounding took from such a
+        # token goes through the weights a second time.
+        wide = (steps[:, 0] > self._usual_step).nonzero()[:, 0]
+        exact = tokens[wide] if len(wide) else None
+        codes = _encode(tokens, steps, lows, in_place=bool(self._smoothing))
+        result = self._multiply(codes, steps, lows, self._bias)
+        if exact is not None:
+            lost = exact - (codes[wide] + lows[wide]) * steps[wide]
+            steps, lows = _steps(lost)
+            result.index_add_(0, wide, self._multiply(_encode(lost, steps, lows), steps, lows, torch.zeros(())))
+        return result.unflatten(0, states.shape[:-1])
+
+    def product(self, codes: torch.Tensor) -> torch.Tensor:
+        weights = (self._packed, self._scales, self._zero_points)
+        return torch.ops.onednn.qlinear_pointwise(codes, 1.0, 0, *weights, None, 1.0, 0, torch.float32, "none", [], "")
+
+    def _multiply(
+        self, codes: torch.Tensor, steps: torch.Tensor, lows: torch.Tensor, bias: torch.Tensor
+    ) -> torch.Tensor:
+        result = self.product(codes)
+        return torch.addcmul(bias, result, steps, out=result).addcmul_(lows * steps, self._sums)
+
+
+def _encode(tokens: torch.Tensor, steps: torch.Tensor, lows: torch.Tensor, in_place: bool = True) -> torch.Tensor:
+    """torch's own cast from float32 to uint8 takes longer than all of this."""
+    scaled = torch.mul(tokens, steps.reciprocal(), out=tokens if in_place else None)
+    return scaled.add_(_ROUNDER - lows).view(torch.int32).to(torch.uint8)
+
+
+def missing_kernels() -> str | None:
+    """What is wrong with them. No release of torch promises them, so they are tried on a known product."""
+    states = torch.linspace(-1, 1, 32).view(4, 8)
+    try:
+        torch.testing.assert_close(Int8Linear(fit(torch.eye(8), None, states))(states), states, atol=0.05, rtol=0)
+    except (AttributeError, RuntimeError, TypeError, AssertionError) as error:
+        return first_line(error)
+    return None
+
+
+def int8_pays(device: torch.device) -> bool:
+    """Whether 8 bits are known to be faster here: on x86 from AVX2 on."""
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx2")) and not missing_kernels()
