@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from ..corpora.xmp_fields import read_xmp
-from ..photos.images import embedded_xmp
 from ..support.errors import LOGGER
 from . import xmp
 from .base import Photo
 from .history import XMP_PLACE
 from .origins import Origins
+from .photo_metadata import embedded_xmp
 from .sidecars import Sidecars
 
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from ..support.errors import TTLLCapError, first_line
-from .image_files import check_size, decode, open_image
+from .image_files import check_size, decode
 from .image_modes import to_rgb
 from .photo_kinds import RAW_EXTRA, can_read_raw, has_photo_suffix, has_raw_suffix
 from .photo_search import find_images
 from .raw_photos import read_raw
 
-__all__ = ["MAX_PIXELS", "decoding", "embedded_xmp", "find_images", "has_photo_suffix", "load_image", "read_now"]
+__all__ = ["MAX_PIXELS", "decoding", "find_images", "has_photo_suffix", "load_image", "read_now"]
 
 MAX_PIXELS = 250_000_000
 # An image that the caller opened reads its file on first use, which two threads must not do at once.
@@ -64,13 +64,6 @@ def load_image(
                 preview = read_raw(path, file, name)
                 return load_image(preview, shortest_side=shortest_side, name=name, max_pixels=max_pixels)
             return to_rgb(_upright(decode(file, shortest_side, name, max_pixels)))
-
-
-def embedded_xmp(path: str) -> bytes:
-    """The XMP inside a photo, or nothing if that can't be read."""
-    with suppress(TTLLCapError), decoding(path), open(path, "rb") as file, open_image(file) as image:
-        return bytes(image.info.get("xmp") or b"").rstrip(b"\0")
-    return b""
 
 
 def read_now(image: Image.Image, name: str) -> Image.Image:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ....corpora.xmp_fields import read_xmp
 from ....library.history import TEXT_PLACE, XMP_PLACE, Change
+from ....library.photo_metadata import embedded_xmp
 from ....library.sidecars import read_text_sidecar
-from ....photos.images import embedded_xmp
 from ....support.errors import FileError, TTLLCapError
 from ....support.files import staged
 from .base import Found, Place, refusal
