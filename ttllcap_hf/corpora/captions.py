@@ -14,6 +14,7 @@ from .in_memory import GIVEN, given_records, is_name
 from .lines import HEAD_LINES, known_encoding
 from .records import Record
 from .sources import read_records
+from .text_files import text_records
 
 _NOT_A_LETTER = re.compile(r"(?<=\d)([\W_])(?=\d)|[\W_]+")
 
@@ -81,6 +82,13 @@ def read_captions(
         opening = OpeningRow(*head[0])
         opening.source = _public_name(source) if is_name(source) else None
         yield from chain([opening], head[1:], rows)
+
+
+def captions_in_text(text: str) -> list[str]:
+    """Pasted text, read as a file of it would be."""
+    lines = ((number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip())
+    records = text_records(Path("The pasted text"), "", lines, None, None)
+    return [caption for record in records for caption in record.captions]
 
 
 def _rows(records: Iterator[Record], source: int) -> Iterator[CaptionRow]:

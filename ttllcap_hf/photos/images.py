@@ -66,6 +66,15 @@ def load_image(
             return to_rgb(_upright(decode(file, shortest_side, name, max_pixels)))
 
 
+def thumbnail(source: str | Path | bytes | Image.Image, side: int, *, name: str | None = None) -> bytes:
+    """A JPEG of at most `side` pixels each way, which any browser shows. It carries none of the photo's metadata."""
+    image, file = load_image(source, shortest_side=side * 3 // 4, name=name), io.BytesIO()
+    image.thumbnail((side, side))
+    image.info.clear()
+    image.save(file, "JPEG", quality=80)
+    return file.getvalue()
+
+
 def read_now(image: Image.Image, name: str) -> Image.Image:
     """Makes a lazily opened image independent of its file, and of the frame that the caller seeks next."""
     check_size(image, name, MAX_PIXELS)
