@@ -16,17 +16,6 @@ DELIMITERS = "\t,;|"
 QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
 # JSON and Python put commas between a list's items; NumPy puts only spaces.
 LIST_OF_TEXTS = re.compile(rf"\[\s*+(?:{QUOTED}[\s,]*+)*+\]")
-# What a spreadsheet would run. Apostrophes that are already there count too, so that escaping can be undone.
-FORMULA = re.compile(r"'*+(?:[\t\r]|\s*+[=+@-])")
-
-
-def escape_formula(text: str) -> str:
-    """Spreadsheets take a cell that starts with an apostrophe as text."""
-    return f"'{text}" if FORMULA.match(text) else text
-
-
-def unescape_formula(cell: str) -> str:
-    return cell.removeprefix("'") if FORMULA.match(cell) else cell
 
 
 def split_rows(path: object, lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str]]]:

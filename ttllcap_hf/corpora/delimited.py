@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from ..library.names import unescape_formula
 from ..support.errors import FileError
-from .cells import DELIMITERS, head_rows, parse_list, split_loosely, split_rows, unescape_formula
+from .cells import DELIMITERS, head_rows, parse_list, split_loosely, split_rows
 from .columns import OTHER_NAMES, Row, caption_candidates, caption_columns, name_key
 from .file_names import is_file_name
 from .lines import Lines

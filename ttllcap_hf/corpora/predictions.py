@@ -2,13 +2,13 @@
 
 import json
 import os
-import re
 import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
+from ..library.names import coco_id
 from ..support.errors import TTLLCapError, some
 from ..support.files import write_text
 from .columns import CaptionColumnError
@@ -19,14 +19,6 @@ from .sidecars import sidecar_records
 from .sources import file_records, find_metadata
 
 MISSING_SHARE = 0.005  # Published outputs lack a few images: MAGIC's, 18 of 5,000.
-# COCO pads its ids to twelve digits. The leading zero tells them from a date and time.
-COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(0\d{11})\.\w+", re.ASCII)
-
-
-def coco_id(path: str | Path) -> int | None:
-    """The id in a file name such as COCO_val2014_000000391895.jpg or 000000391895.jpg."""
-    match = COCO_NAME.fullmatch(os.path.basename(path))
-    return int(match[1]) if match else None
 
 
 def read_predictions(path: str | Path, examples: Sequence[Example], encoding: str | None = None) -> list[str | None]:

@@ -1,7 +1,6 @@
 """A run's photos, and what it asks of the place that their captions go to and of a file format."""
 
 import shutil
-import unicodedata
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..support.errors import LOGGER, some
 from .entry import Entry
 from .journal import Journal
+from .names import respelled
 from .origins import Origins
 
 if TYPE_CHECKING:
@@ -123,7 +123,3 @@ def without_named(photos: Sequence[Photo], names: Collection[str], path: Path) -
     if others:
         warnings.warn(f"{path} also has rows for other photos, which are kept: {some(others.values())}.", stacklevel=1)
     return missing
-
-
-def respelled(name: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(name.replace("\\", "/").split()))

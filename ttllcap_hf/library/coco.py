@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ..corpora.json_files import parse_json
 from ..corpora.lines import read_lines
-from ..corpora.predictions import coco_id
 from ..corpora.records import to_name
 from ..support.errors import FileError, some
 from .base import Captioned, Format, Photo
+from .names import coco_id
 from .origins import Origins
 
 

@@ -12,14 +12,14 @@ from tqdm.auto import tqdm
 
 from ..corpora.compressed import is_compressed
 from ..corpora.lines import read_lines
-from ..corpora.predictions import coco_id
 from ..corpora.sources import METADATA_NAMES
 from ..support.errors import LOGGER, FileError, TTLLCapError
 from ..support.files import refuse_existing, staged
-from .base import Entries, Format, Output, Photo, respelled, without_named
+from .base import Entries, Format, Output, Photo, without_named
 from .gallery import Gallery
 from .journal import Journal
 from .layouts import parse_rows
+from .names import coco_id, respelled
 from .origins import Origins
 from .tables import JsonLines
 

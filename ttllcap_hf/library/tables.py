@@ -8,7 +8,6 @@ from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..corpora.cells import escape_formula
 from ..corpora.columns import name_key
 from ..corpora.delimited import delimited_rows, find_header
 from ..corpora.json_files import parse_json
@@ -16,6 +15,7 @@ from ..corpora.lines import peek, read_lines
 from ..photos.photo_kinds import has_photo_suffix
 from ..support.errors import FileError
 from .base import Captioned, Format
+from .names import escape_formula
 
 if TYPE_CHECKING:
     from ..captioner import Caption

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ....corpora.predictions import coco_id
 from ....library.history import Change
 from ....library.layouts import Row, parse_rows
+from ....library.names import coco_id
 from ....support.errors import FileError, TTLLCapError
 from ....support.files import staged
 from .base import Found, Place, refusal
