@@ -21,7 +21,7 @@ from ttllcap_hf.corrections.captioning import with_corrections
 from ttllcap_hf.library import xmp
 from ttllcap_hf.library.history import Change, History, Mark
 from ttllcap_hf.library.personal_store import PersonalStore
-from ttllcap_hf.web.address import listen
+from ttllcap_hf.web.hosting import listen
 from ttllcap_hf.web.review.actions import Actions
 from ttllcap_hf.web.review.details import CACHE_FILE
 from ttllcap_hf.web.review.opening import open_review

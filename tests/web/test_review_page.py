@@ -13,7 +13,7 @@ import world
 from outputs import accepted_captions
 from playwright.sync_api import expect, sync_playwright
 
-from ttllcap_hf.web.address import listen
+from ttllcap_hf.web.hosting import listen
 from ttllcap_hf.web.review.opening import open_review
 from ttllcap_hf.web.review.rating import Rater
 from ttllcap_hf.web.review.running import serve

@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..web.address import free_port
+    from ..web.hosting import free_port
 
     changes = options.caption_options(args)
     port = free_port(args.host, args.port)  # Before the wait for torch and the model.

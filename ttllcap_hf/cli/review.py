@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..web.address import listen
+    from ..web.hosting import listen
     from ..web.review.opening import open_review
     from ..web.review.rating import Rater
     from ..web.review.running import serve

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..web.address import free_port
+    from ..web.hosting import free_port
 
     # All that can be refused is, before the wait for torch and the model.
     changes, token = options.caption_options(args), _token(args)

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...pipeline_ttllcap import TTLLCapPipeline
 from ...support.errors import TTLLCapError
-from ..address import free_port
+from ..hosting import free_port
 from .answers import Answers
 from .page import CSS, MAX_UPLOAD_MEGABYTES, THEME, build_page
 

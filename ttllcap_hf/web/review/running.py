@@ -5,7 +5,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..background import in_background
+from ..hosting import in_background
 from .app import build_app
 from .session import Review
 

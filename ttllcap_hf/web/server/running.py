@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ...support.errors import LOGGER
-from ..address import listen
-from ..background import Running, in_background
+from ..hosting import Running, in_background, listen
 from ..protocol import Service
 from .app import build_app
 
