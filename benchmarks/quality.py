@@ -21,6 +21,7 @@ from ttllcap_hf.corpora.examples import read_examples
 from ttllcap_hf.corpora.predictions import read_predictions
 from ttllcap_hf.encoders.base import unit
 from ttllcap_hf.evaluation import checks, score_captions
+from ttllcap_hf.evaluation.chair import absent_objects
 from ttllcap_hf.evaluation.tables import Trial, sweep_table
 from ttllcap_hf.retrieval.neighbours import find_neighbours
 from ttllcap_hf.selection.agreement import pairwise
@@ -63,7 +64,7 @@ def checkpoint(description: str, datastore: str | None, vectors: np.ndarray) -> 
 
 def shares(captions: list[str], references: list[tuple[str, ...]], stored: list[str]) -> dict[str, str]:
     flags = {
-        "absent objects": checks.names_absent_object(captions, references),
+        "absent objects": [bool(absent_objects(*pair)) for pair in zip(captions, references, strict=True)],
         "unfinished": checks.ends_unfinished(captions, references),
         "distinct": checks.is_first_of_its_text(captions),
         "copied": checks.is_copied(captions, stored),

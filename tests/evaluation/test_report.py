@@ -9,7 +9,7 @@ from transformers import CLIPModel, CLIPProcessor
 
 from ttllcap_hf import __version__
 from ttllcap_hf.corpora.examples import Example
-from ttllcap_hf.evaluation.summary import summarize
+from ttllcap_hf.evaluation.report import Benchmark
 
 CAPTIONS = {
     "red_square.png": "A red square.",
@@ -82,9 +82,9 @@ def test_a_comparison_has_them_too(evaluate, predictions, clip, tmp_path):
 
 def test_images_without_a_caption_are_left_out():
     examples = [Example(at, None, ("a cat",)) for at in range(4)]
-    summary = summarize(examples, [None, "a dog", "a dog", "a cat"], ["a cat", None, "a cat", "a cat"])
+    summary = Benchmark(examples).summarize([None, "a dog", "a dog", "a cat"], ["a cat", None, "a cat", "a cat"])
     assert summary["absent_objects"] == pytest.approx(200 / 3)
-    assert summary["comparison"]["absent_objects"]["difference"] == 50
+    assert summary["comparison"]["absent_objects"]["difference"] == pytest.approx(50)
 
 
 def test_bad_flags_are_refused(ttllcap, predictions, data, photos, tmp_path):

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _FOR_OURS = ("encoder", "datastore", "add_captions", "caption_column", "int8", "fast", *SETTING_NAMES)
 _FOR_OTHERS = ("prompt", "image_splitting")
-_RECORDED = ("model", "predictions", "compare", "datastore", "data", "split", "tokenizer", "score_encoder")
+_RECORDED = ("model", "predictions", "compare", "datastore", "data", "objects", "split", "tokenizer", "score_encoder")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     system.add_argument("--model", help="The folder or Hub id of a checkpoint or of another captioner, or starter.")
     system.add_argument("--predictions", help="Captions in COCO's results format, or any that `caption` writes.")
     parser.add_argument("--compare", metavar="PREDICTIONS", help="A second system's captions, for a paired test.")
+    parser.add_argument("--objects", help="Object labels, for CHAIR: a COCO instances file, or JSON rows.")
     parser.add_argument("--save_predictions", type=Path, help="A file for the captions, in COCO's submission format.")
     parser.add_argument("--no_meteor", action="store_true", help="Skip METEOR, which takes a while to start.")
     parser.add_argument("--score_encoder", help="An encoder, such as CLIP, to score captions against their photos.")
@@ -42,7 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ..corpora.examples import read_examples
     from ..corpora.predictions import read_predictions, write_predictions
-    from ..evaluation.report import Report
+    from ..evaluation.chair import read_labels
+    from ..evaluation.report import Benchmark, Judge
 
     options.quiet_libraries()
     processes = join_processes(args.device)
@@ -54,22 +56,31 @@ def run(args: argparse.Namespace) -> None:
         split=args.split,
         images=args.images,
         need_images=args.model is not None or bool(args.score_encoder),
-        need_references=needs_ngram_scores or bool(args.compare),
+        need_references=needs_ngram_scores or bool(args.compare or args.objects),
         encoding=args.encoding,
     )
     rival = read_predictions(args.compare, examples, args.encoding) if args.compare else None
-    report = Report(examples, meteor=not args.no_meteor, tokenizer=args.tokenizer)
+    labels = read_labels(args.objects, examples) if args.objects else None
+    benchmark = Benchmark(examples, not args.no_meteor, args.tokenizer, labels)
     if args.score_encoder:  # Before the captioning, so that a mistyped name costs no wait.
-        processes.from_main(lambda: report.load_score_encoder(args.score_encoder, args.device))
+        from ..encoders.factory import load_encoder
+        from ..support.devices import choose_device
+
+        def load_judge() -> None:
+            encoder = load_encoder(args.score_encoder, choose_device(args.device))
+            benchmark.judge = Judge(encoder, [example.path for example in examples])
+
+        processes.from_main(load_judge)
     output = _run_system(args, examples, processes)
     if not processes.is_main:
         return
     if args.save_predictions:
         write_predictions(args.save_predictions, examples, output.captions)
-    if not args.score_encoder and not all(example.references for example in examples):
+    if not args.score_encoder and not benchmark.has_references:
         LOGGER.info(f"The data lacks references, so {args.save_predictions} was written and not scored.")
         return
-    text = json.dumps(report.on(output, rival, {name: getattr(args, name) for name in _RECORDED}), indent=2) + "\n"
+    report = benchmark.report(output, rival, {name: getattr(args, name) for name in _RECORDED})
+    text = json.dumps(report, indent=2) + "\n"
     sys.stdout.write(text)
     if args.output:
         write_text(args.output, text)

@@ -46,14 +46,21 @@ def compare(first: Scores, second: Scores, *, samples: int = 1000, seed: int = 0
     return comparisons
 
 
-def mean_interval(values: np.ndarray, *, samples: int = 1000, seed: int = 0) -> tuple[float, float]:
-    return _interval(_resample_mean(values, samples, seed))
+def ratio(counts: np.ndarray) -> float:
+    """In percent, from a row per image: its part, and its whole."""
+    return float(100 * counts[:, 0].sum() / counts[:, 1].sum())
 
 
-def compare_means(first: np.ndarray, second: np.ndarray, *, samples: int = 1000, seed: int = 0) -> Comparison:
-    """First minus second, from a value for each of the same images."""
-    means = _resample_mean(first - second, samples, seed)
-    return Comparison(difference=float(np.mean(first - second)), interval=_interval(means), p_value=_p_value(means))
+def ratio_interval(counts: np.ndarray, *, samples: int = 1000, seed: int = 0) -> tuple[float, float]:
+    return _interval(_resample_ratio(counts, samples, seed))
+
+
+def compare_ratios(first: np.ndarray, second: np.ndarray, *, samples: int = 1000, seed: int = 0) -> Comparison:
+    """First minus second, from the counts of the same images."""
+    differences = _resample_ratio(first, samples, seed) - _resample_ratio(second, samples, seed)
+    return Comparison(
+        difference=ratio(first) - ratio(second), interval=_interval(differences), p_value=_p_value(differences)
+    )
 
 
 def share_interval(count: int, total: int) -> tuple[float, float]:
@@ -64,8 +71,9 @@ def share_interval(count: int, total: int) -> tuple[float, float]:
     return (0.0 if count == 0 else low), (100.0 if count == total else high)
 
 
-def _resample_mean(values: np.ndarray, samples: int, seed: int) -> np.ndarray:
-    return np.concatenate([weights @ values for weights in _draws(len(values), samples, seed)]) / len(values)
+def _resample_ratio(counts: np.ndarray, samples: int, seed: int) -> np.ndarray:
+    parts, wholes = np.concatenate([weights @ counts for weights in _draws(len(counts), samples, seed)]).T
+    return 100 * parts / np.maximum(wholes, 1)
 
 
 def _resample(statistics: ImageStatistics, samples: int, seed: int) -> dict[str, np.ndarray]:
