@@ -15,7 +15,7 @@ from PIL import Image
 from ttllcap_hf import load_captioner
 from ttllcap_hf.cli.options import quiet_libraries
 from ttllcap_hf.evaluation.tables import Table
-from ttllcap_hf.photos.images import find_images
+from ttllcap_hf.photos.search import find_images
 from ttllcap_hf.support.processes import batched
 
 GRAIN, QUALITY = 4, 92  # These give a phone's file size, on which the time of decoding depends.

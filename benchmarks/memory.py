@@ -13,7 +13,7 @@ from pathlib import Path
 from measuring import in_new_process, peak_megabytes
 
 from ttllcap_hf.cli import main as ttllcap
-from ttllcap_hf.photos.images import find_images
+from ttllcap_hf.photos.search import find_images
 
 ROOT = Path(__file__).parents[1]
 

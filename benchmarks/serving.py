@@ -24,7 +24,7 @@ import numpy as np
 import psutil
 
 from ttllcap_hf.cli import caption, options
-from ttllcap_hf.photos.images import find_images
+from ttllcap_hf.photos.search import find_images
 
 LOOPBACK, PATIENCE = "127.0.0.1", 600
 GOOD = ("bytes", "json")

@@ -16,8 +16,7 @@ from .hub.uploading import publish_checkpoint, take_push_options
 from .library.personal_store import PersonalStore, open_corrections
 from .loading import Sources, load_parts
 from .modeling_ttllcap import TTLLCapModel
-from .photos.image_arrays import Array
-from .photos.image_inputs import ImageInput, IndexedInputs, image_inputs, is_one_image
+from .photos.inputs import Array, ImageInput, IndexedInputs, image_inputs, is_one_image
 from .processing_ttllcap import TTLLCapProcessor
 from .settings import SETTING_NAMES, Settings
 from .support.devices import choose_device

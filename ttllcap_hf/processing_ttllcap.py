@@ -13,7 +13,7 @@ from .datastore.store import Datastore
 from .encoders.factory import LazyEncoder
 from .hub.processor_files import load_processor, processor_config, save_processor
 from .hub.uploading import publish_checkpoint
-from .photos.image_inputs import image_inputs
+from .photos.inputs import image_inputs
 from .retrieval.retriever import Retriever
 from .settings import Settings
 from .support.devices import choose_device

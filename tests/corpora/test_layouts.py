@@ -10,7 +10,7 @@ from PIL import Image
 from ttllcap_hf.corpora.captions import read_captions
 from ttllcap_hf.corpora.examples import read_examples
 from ttllcap_hf.corpora.file_names import is_file_name
-from ttllcap_hf.photos.photo_kinds import RAW_SUFFIXES, has_photo_suffix
+from ttllcap_hf.photos.search import RAW_SUFFIXES, has_photo_suffix
 from ttllcap_hf.support.errors import TTLLCapError
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

@@ -8,8 +8,9 @@ import pytest
 from PIL import Image
 from world import SEED
 
-from ttllcap_hf.photos.images import find_images, load_image
-from ttllcap_hf.photos.jpeg_parts import coarse_scans
+from ttllcap_hf.photos.images import load_image
+from ttllcap_hf.photos.search import find_images
+from ttllcap_hf.photos.segments import coarse_scans
 from ttllcap_hf.support.errors import TTLLCapError
 
 WHITE = (255, 255, 255)

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from raw_files import red_and_blue, write_dng
 
-from ttllcap_hf.photos.images import find_images, load_image
+from ttllcap_hf.photos.images import load_image
+from ttllcap_hf.photos.search import find_images
 from ttllcap_hf.support.errors import TTLLCapError
 
 RED, GREEN, BLUE = range(3)
@@ -26,9 +27,17 @@ def test_the_preview_is_read_small_and_upright(tmp_path, name, orientation, size
     assert (image.size, colours(image)) == (size, expected)
 
 
-def test_a_file_without_a_preview_is_developed(tmp_path):
-    image = load_image(write_dng(tmp_path / "a.dng", orientation=6))
+@pytest.mark.parametrize("preview", [None, red_and_blue().resize((160, 120))], ids=["none", "thumbnail"])
+def test_a_file_without_a_fair_preview_is_developed(tmp_path, preview):
+    image = load_image(write_dng(tmp_path / "a.dng", preview, orientation=6))
     assert (image.size, colours(image)) == ((32, 48), [GREEN, GREEN])
+
+
+@pytest.mark.parametrize(("preview", "size"), [(None, (48, 32)), (red_and_blue(), (480, 320))], ids=range(2))
+def test_a_sidecar_replaces_the_cameras_orientation(tmp_path, preview, size):
+    (tmp_path / "a.xmp").write_text('<a xmlns:tiff="http://ns.adobe.com/tiff/1.0/" tiff:Orientation="1"/>')
+    (tmp_path / "a.jpg").touch()
+    assert load_image(write_dng(tmp_path / "a.dng", preview, orientation=6)).size == size
 
 
 @pytest.mark.parametrize("content", [b"", b"II*\0" + bytes(5000)], ids=["empty", "zeros"])

@@ -7,8 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..photos.photo_filter import PhotoFilter
-from ..photos.photo_kinds import has_raw_suffix
+from ..photos.search import PhotoFilter, has_raw_suffix
 from ..support.errors import FileError, some
 from .columns import CaptionColumnError
 from .file_names import is_file_name

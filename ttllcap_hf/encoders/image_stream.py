@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image
 from tqdm.auto import tqdm
 
-from ..photos.image_inputs import TakenImage
 from ..photos.images import load_image
+from ..photos.inputs import TakenImage
 from ..support.errors import TTLLCapError
 from ..support.machine import usable_cpus
 from .base import Encoder, Pixels

@@ -13,7 +13,7 @@ from ..corpora.columns import FILE_NAMES, caption_candidates, name_key
 from ..corpora.delimited import Header, find_header
 from ..corpora.json_files import parse_json
 from ..corpora.lines import HEAD_LINES
-from ..photos.images import has_photo_suffix
+from ..photos.search import has_photo_suffix
 from ..support.errors import FileError, first_line
 from .names import escape_formula, unescape_formula
 

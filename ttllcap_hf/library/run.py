@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 from tqdm.auto import tqdm
 
 from ..photos.images import load_image
-from ..photos.photo_filter import PhotoFilter
-from ..photos.photo_search import OnError, find_images
+from ..photos.search import OnError, PhotoFilter, find_images
 from ..support.errors import LOGGER, TTLLCapError, some
 from ..support.processes import Processes
 from .base import Output, Photo

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
 
-from ..photos.photo_kinds import has_photo_suffix, has_raw_suffix
+from ..photos.search import has_photo_suffix, has_raw_suffix
 from ..support.errors import some
 from .base import Photo
 

@@ -12,7 +12,7 @@ from ..corpora.columns import name_key
 from ..corpora.delimited import delimited_rows, find_header
 from ..corpora.json_files import parse_json
 from ..corpora.lines import peek, read_lines
-from ..photos.photo_kinds import has_photo_suffix
+from ..photos.search import has_photo_suffix
 from ..support.errors import FileError
 from .base import Captioned, Format
 from .names import escape_formula

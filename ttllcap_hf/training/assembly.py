@@ -13,7 +13,7 @@ from ..encoders.base import Encoder, unit
 from ..encoders.factory import LazyEncoder
 from ..encoders.image_stream import encode_photos
 from ..modeling_ttllcap import TTLLCapModel
-from ..photos.images import find_images
+from ..photos.search import find_images
 from ..retrieval.retriever import Retriever
 from ..retrieval.vocabularies import Vocabulary
 from ..settings import Settings

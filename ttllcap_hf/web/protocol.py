@@ -9,8 +9,8 @@ from PIL import Image
 
 from ..encoders.base import Pixels
 from ..encoders.image_stream import to_pixels
-from ..photos.image_text import decode_base64, is_base64
 from ..photos.images import load_image
+from ..photos.inputs import decode_base64, is_base64
 from ..pipeline_ttllcap import TTLLCapPipeline
 from ..support.errors import TTLLCapError
 from .limits import PARAMETER_RANGES, Limits

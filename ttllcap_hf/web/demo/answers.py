@@ -10,7 +10,7 @@ from PIL import Image
 
 from ...naming.matching import matcher_for
 from ...photos.images import load_image
-from ...photos.photo_kinds import can_read_raw, has_raw_suffix
+from ...photos.search import can_read_raw, has_raw_suffix
 from ...pipeline_ttllcap import TTLLCapPipeline
 from ...starter import loading as starter
 from ...support.errors import TTLLCapError

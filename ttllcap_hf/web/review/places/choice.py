@@ -9,7 +9,7 @@ from ....corpora.lines import missing_file
 from ....library.base import Photo
 from ....library.run import find_photos
 from ....library.sidecar_names import SidecarNames
-from ....photos.photo_filter import PhotoFilter
+from ....photos.search import PhotoFilter
 from ....support.errors import LOGGER, FileError, TTLLCapError, some
 from .base import Place
 from .output_file import OutputFile

@@ -1,22 +1,34 @@
-"""All that a Python program may give as images. The commands and the server never read their input this way."""
+"""All that a Python program may give as images. The commands take paths alone, and the server base64 alone."""
 
+import base64
 import os
+import re
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import torch
+from huggingface_hub.utils import httpx
 from PIL import Image
 from torch.utils.data import Dataset
 
 from ..support.errors import TTLLCapError
-from .image_arrays import Array, array_to_image
-from .image_text import decode_base64, download, is_base64, is_url, without_secrets
 from .images import decoding, load_image, read_now
 
 _KINDS = "Accepted: a path, URL, base64, bytes, binary file, PIL image, array, tensor or {'bytes', 'path'} row."
 _BYTES = bytes | bytearray | memoryview
 _LONGEST_NAME = 255
+MAX_DOWNLOAD_BYTES = 100_000_000
+DOWNLOAD_SECONDS = 60.0
+_DATA_URI = re.compile(r"data:[^,]{0,200};base64,", re.IGNORECASE)
+# Shorter text holds no photo, and is more likely a mistyped path.
+_BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]{32,}+[=\r\n]*")
+Array = np.ndarray | torch.Tensor
+_CHANNELS = (1, 3, 4)
+_ROUNDING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -37,7 +49,7 @@ class TakenImage:
         with _reporting(self.position):
             source = self.source
             if isinstance(source, _Url):
-                source = download(source.address, self.name, source.timeout)
+                source = _download(source.address, self.name, source.timeout)
             return load_image(source, shortest_side=shortest_side, name=self.name)
 
 
@@ -96,7 +108,7 @@ def _source_and_name(value: Any, timeout: float | None) -> tuple[str | bytes | I
         name = _shown(getattr(value, "filename", None), "The image")
         return read_now(value, name), name
     if isinstance(value, Array):
-        return array_to_image(value, name), name
+        return _array_to_image(value, name), name
     if isinstance(value, Mapping):
         if value.keys() <= {"bytes", "path"} and isinstance(value.get("bytes"), _BYTES):
             return bytes(value["bytes"]), _shown(value.get("path"), "The row")
@@ -111,8 +123,8 @@ def _source_and_name(value: Any, timeout: float | None) -> tuple[str | bytes | I
 
 def _read_text(text: str, timeout: float | None) -> tuple[str | bytes | _Url, str]:
     name = f"The text of {len(text):,} characters"
-    if is_url(text):
-        return _Url(text, timeout), _shown(without_secrets(text), "The URL")
+    if text[:8].lower().startswith(("http://", "https://")):
+        return _Url(text, timeout), _shown(_without_secrets(text), "The URL")
     if os.path.exists(text):
         return text, text
     if is_base64(text) or text.startswith("data:"):
@@ -143,3 +155,87 @@ def _reporting(position: int | None) -> Iterator[None]:
     except TTLLCapError as error:
         place = "" if position is None else f"images[{position}]: "
         raise TTLLCapError(f"{place}{error} {_KINDS}") from error.__cause__
+
+
+def _array_to_image(array: Array, name: str) -> Image.Image:
+    """It shares no memory with `array`, which a reader of video may fill again."""
+    if isinstance(array, torch.Tensor):
+        array = (array.float() if array.is_floating_point() else array).numpy(force=True)
+    return Image.fromarray(_eight_bits(_channels_last(array, name), name))
+
+
+def _channels_last(array: np.ndarray, name: str) -> np.ndarray:
+    shaped = f"{name} has the shape {array.shape}"
+    if array.ndim == 2 and array.size:
+        return array
+    if array.ndim != 3 or not array.size or not {array.shape[0], array.shape[2]} & set(_CHANNELS):
+        raise TTLLCapError(f"{shaped}; give (H, W), (H, W, C) or (C, H, W), with 1, 3 or 4 channels.")
+    if array.shape[0] in _CHANNELS:
+        if array.shape[2] in _CHANNELS:
+            raise TTLLCapError(f"{shaped}, so its channels could be first or last; give it as a PIL image.")
+        array = array.transpose(1, 2, 0)
+    return array[:, :, 0] if array.shape[2] == 1 else array
+
+
+def _eight_bits(array: np.ndarray, name: str) -> np.ndarray:
+    if array.dtype == np.uint8:
+        return array.copy()
+    if array.dtype.kind not in "buif":
+        raise TTLLCapError(f"{name} does not hold real numbers; give uint8, or floats from 0 to 1.")
+    low, high = float(array.min()), float(array.max())  # NaN fails every comparison below.
+    if array.dtype.kind == "u" and array.dtype.itemsize == 2:
+        white = 65535
+    elif array.dtype.kind in "bf" and low >= -_ROUNDING and high <= 1 + _ROUNDING:
+        white = 1
+    elif low >= 0 and high <= 255 and not (array % 1).any():
+        white = 255
+    else:
+        raise TTLLCapError(
+            f"{name} has values from {low:.3g} to {high:.3g}; give whole numbers from 0 to 255 or floats from 0 to 1, "
+            "not normalised ones."
+        )
+    return (array.astype(np.float32) * (255 / white)).round().astype(np.uint8)
+
+
+def is_base64(text: str) -> bool:
+    return bool(_DATA_URI.match(text) or _BASE64.fullmatch(text))
+
+
+def decode_base64(text: str, name: str) -> bytes:
+    """Bare or in a data URI, in one line or several, and with or without its padding."""
+    header = _DATA_URI.match(text)
+    digits = text[header.end() if header else 0 :].replace("\n", "").replace("\r", "").rstrip("=")
+    try:
+        return base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True)
+    except ValueError:
+        raise TTLLCapError(f"{name} is not valid base64; encode the whole file again.") from None
+
+
+def _without_secrets(url: str) -> str:
+    """For messages: a password or a signed query stays out of logs."""
+    return re.sub(r"(?<=//)[^/]*@", "", re.split("[?#]", url, maxsplit=1)[0], count=1)
+
+
+def _download(url: str, name: str, timeout: float | None = None) -> bytes:
+    seconds = DOWNLOAD_SECONDS if timeout is None else timeout
+    deadline, content = time.monotonic() + seconds, bytearray()
+    late = TTLLCapError(f"{name} did not arrive in {seconds:g} seconds; try again, or raise `timeout`.")
+    large = TTLLCapError(f"{name} is over the limit of {MAX_DOWNLOAD_BYTES // 10**6} MB; download it yourself.")
+    try:
+        # Not the Hub's session, which would stop at offline mode and is meant for the Hub.
+        with httpx.stream("GET", url, timeout=seconds, follow_redirects=True) as answer:
+            if not answer.is_success:
+                raise TTLLCapError(f"{name} answered with the status {answer.status_code}; check the address.")
+            if int(answer.headers.get("content-length", 0)) > MAX_DOWNLOAD_BYTES:
+                raise large
+            for chunk in answer.iter_bytes():
+                content += chunk
+                if len(content) > MAX_DOWNLOAD_BYTES:
+                    raise large
+                if time.monotonic() > deadline:
+                    raise late
+    except httpx.TimeoutException:
+        raise late from None
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:  # Their text may quote the whole URL.
+        raise TTLLCapError(f"{name} can't be fetched ({type(error).__name__}); check the address.") from None
+    return bytes(content)

@@ -2,8 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from ttllcap_hf.photos.photo_filter import PhotoFilter
-from ttllcap_hf.photos.photo_search import find_images
+from ttllcap_hf.photos.search import PhotoFilter, find_images
 
 PHOTOS = ["2024/[old]/c.jpg", "2024/b_edit.JPG", "2024/private/d.jpg", "a.jpg", "e\u0301te\u0301/e.jpg", "trash/f.jpg"]
 
@@ -58,3 +57,8 @@ def test_exclude_takes_names_and_paths(search, pattern, gone):
 
 def test_exclude_applies_to_what_a_shell_names(search):
     assert search(exclude=["a.*", "2024"], paths=["lib/a.jpg", "lib/2024/", "lib/trash"])[0] == ["lib/trash/f.jpg"]
+
+
+def test_a_trainers_masks_are_passed_over_and_counted(search):
+    names, photo_filter = search("a-masklabel.png", "2024/b_edit-MaskLabel1.PNG")
+    assert (names, photo_filter.passed_over()) == (PHOTOS, "2 masks")
