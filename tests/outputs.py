@@ -30,6 +30,12 @@ def xmp_tags(path):
     return {name: sorted(value, key=str) if "Subject" in name else value for name, value in found.items()}
 
 
+def write_sidecar(path, description, keywords=()):
+    """As its owner's program would."""
+    described = [f"-XMP:Description={description}"] if description else []
+    exiftool(path, "-overwrite_original", *described, *(f"-XMP:Subject={keyword}" for keyword in keywords))
+
+
 def figures(path="out"):
     page = html.fromstring(Path(path).read_bytes())
     return {figure.find("a/img").get("alt"): figure.find("figcaption") for figure in page.iter("figure")}

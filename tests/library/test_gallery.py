@@ -1,9 +1,7 @@
 from pathlib import Path
 
 import pytest
-from outputs import figures, read_captions
-
-from ttllcap_hf.library.xmp import write_sidecar
+from outputs import figures, read_captions, write_sidecar
 
 
 def said():

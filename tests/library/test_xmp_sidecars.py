@@ -3,16 +3,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from outputs import exiftool, xmp_tags
+from outputs import exiftool, write_sidecar, xmp_tags
 from PIL import Image
 from raw_files import red_and_blue, write_dng
 
-from ttllcap_hf.corpora.xmp_fields import read_xmp
-from ttllcap_hf.library.xmp import write_sidecar
+from ttllcap_hf.library.xmp import read_sidecar
 
 
 def sidecars():
-    return {path.name: read_xmp(path).description for path in Path("photos").glob("*.[xX][mM][pP]")}
+    return {path.name: read_sidecar(path).description for path in Path("photos").glob("*.[xX][mM][pP]")}
 
 
 def test_a_description_is_replaced_only_when_asked_and_the_rest_never(add_photos, write, caplog):
@@ -25,7 +24,7 @@ def test_a_description_is_replaced_only_when_asked_and_the_rest_never(add_photos
     assert sidecars() == {"a.jpg.xmp": "Mine", "b.jpg.XMP": "Mine", "c.jpg.xmp": "new", "empty.jpg.xmp": "new"}
     assert write("xmp") == [] and untouched == {path: path.read_bytes() for path in untouched}
     write("xmp", text="again", overwrite=True)
-    assert set(sidecars().values()) == {"again"} and read_xmp(Path("photos/b.jpg.XMP")).keywords == [
+    assert set(sidecars().values()) == {"again"} and xmp_tags("photos/b.jpg.XMP")["Subject"] == [
         "Ann",
         "beach",
         "dog",

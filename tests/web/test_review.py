@@ -13,12 +13,11 @@ from contextlib import contextmanager
 import httpx
 import pytest
 import world
-from outputs import accepted_captions, exiftool, xmp_tags
+from outputs import accepted_captions, exiftool, write_sidecar, xmp_tags
 from running import contents, refused
 
 from ttllcap_hf import TTLLCapError, load_captioner
 from ttllcap_hf.corrections.captioning import with_corrections
-from ttllcap_hf.library import xmp
 from ttllcap_hf.library.history import Change, History, Mark
 from ttllcap_hf.library.personal_store import PersonalStore
 from ttllcap_hf.web.hosting import listen
@@ -125,8 +124,8 @@ def test_what_caption_wrote_is_reviewed_and_an_accepted_caption_outlives_overwri
 
 
 def test_xmp_of_either_naming_keeps_its_keywords_and_text_stays_text(folder):
-    xmp.write_sidecar(folder / "a.png.xmp", "one", ["holiday"])
-    xmp.write_sidecar(folder / "b.xmp", "two", ["work"])
+    write_sidecar(folder / "a.png.xmp", "one", ["holiday"])
+    write_sidecar(folder / "b.xmp", "two", ["work"])
     with reviewing(folder) as actions:
         assert captions(actions) == ["one", "two", None] and order(actions, tag="work") == [1]
         for id in range(3):
@@ -229,10 +228,10 @@ def test_mistakes_are_refused_before_the_page_opens(ttllcap, described, tmp_path
     refused(review("--captions", tmp_path / "other.txt"), "names no photo of")
     refused(review("--details", tmp_path / "plain.txt"), "holds no details")
     refused(review("--corrections", tmp_path / "plain.txt"), "is not a file of corrections")
-    xmp.write_sidecar(described / "b.png.xmp", None, ["only a keyword"])
+    write_sidecar(described / "b.png.xmp", None, ["only a keyword"])
     with reviewing(described):
         refused(review(), "already open in another review")
-    xmp.write_sidecar(described / "a.png.xmp", "one")
+    write_sidecar(described / "a.png.xmp", "one")
     refused(review(), "choose one with --format txt or --format xmp")
     (described / "trip" / "c.txt").unlink()
     refused(review(folder=described / "trip"), "has no captions beside its photos")

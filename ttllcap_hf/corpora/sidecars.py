@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..library.xmp import read_sidecar
 from ..photos.search import PhotoFilter, has_raw_suffix
 from ..support.errors import FileError, some
 from .columns import CaptionColumnError
@@ -14,7 +15,6 @@ from .file_names import is_file_name
 from .lines import read_lines
 from .records import Record, canonical_split, is_split_name, missing_split, to_captions
 from .sidecar_size import refuse_large_sidecar
-from .xmp_fields import read_xmp
 
 MAX_TEXT_BYTES = 1_000_000
 _SUFFIXES = (".txt", ".caption", ".xmp")
@@ -131,6 +131,6 @@ def _captions(path: Path, encoding: str) -> tuple[str, ...]:
 
 def xmp_captions(path: Path) -> tuple[str, ...]:
     try:
-        return to_captions(read_xmp(path).description, str(path))
+        return to_captions(read_sidecar(path).description, str(path))
     except OSError as error:
         raise FileError(path, f"can't be read ({error.strerror})", "check its permissions") from None

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from html import escape, unescape
 from pathlib import Path
 
-from ..corpora.xmp_fields import read_xmp
 from ..support.errors import LOGGER, FileError
 from .base import Photo
 from .entry import Entry
 from .origins import Origins
 from .sidecar_names import SidecarNames
 from .sidecars import read_text_sidecar
+from .xmp import read_sidecar
 
 UNSURE_BELOW = 0.5  # There, most of the starter's captions miss the subject.
 _ACCEPTED = "Accepted by a person."
@@ -75,7 +75,7 @@ class Figcaptions:
         try:
             if sidecar.lower().endswith(".txt"):
                 return read_text_sidecar(Path(sidecar))
-            return read_xmp(Path(sidecar)).description
+            return read_sidecar(Path(sidecar)).description
         except (FileError, OSError) as error:
             if sidecar not in self._unreadable:
                 cause = error.strerror if isinstance(error, OSError) else error.reason

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..corpora.xmp_fields import read_xmp
 from ..support.errors import LOGGER
+from ..support.files import staged
 from . import xmp
 from .base import Photo
 from .history import XMP_PLACE
 from .origins import Origins
-from .photo_metadata import embedded_xmp
 from .sidecars import Sidecars
+from .xmp import read_sidecar
 
 
 class XmpSidecars(Sidecars):
@@ -29,10 +29,10 @@ class XmpSidecars(Sidecars):
             LOGGER.info(f"Photos that keep the description that they had, and got only keywords: {self._kept:,}.")
 
     def _is_complete(self, sidecar: Path) -> bool:
-        return all(read_xmp(sidecar))
+        return all(read_sidecar(sidecar)[:2])
 
     def _read(self, sidecar: Path) -> str | None:
-        return read_xmp(sidecar).description
+        return read_sidecar(sidecar).description
 
     def _is_done(self, sidecar: Path, photo: Photo) -> bool:
         if self.overwrite:
@@ -43,4 +43,7 @@ class XmpSidecars(Sidecars):
         is_accepted = self.origins.accepted(photo.path) is not None
         # A person's accepted caption is later than whatever the photo holds.
         takes_over = replaces or (is_accepted and self._read(sidecar) is None)
-        self._kept += not xmp.fill_sidecar(sidecar, caption, tags, embedded_xmp(photo.path), takes_over)
+        keeps = not takes_over and xmp.shown(Path(photo.path), sidecar).description is not None
+        self._kept += keeps
+        with staged(sidecar) as draft:
+            draft.write_bytes(xmp.edited(Path(photo.path), sidecar, None if keeps else caption, tags, not is_accepted))

@@ -6,10 +6,9 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from ....corpora.xmp_fields import read_xmp
 from ....library.history import TEXT_PLACE, XMP_PLACE, Change
-from ....library.photo_metadata import embedded_xmp
 from ....library.sidecars import read_text_sidecar
+from ....library.xmp import edited, read_sidecar
 from ....support.errors import FileError, TTLLCapError
 from ....support.files import staged
 from .base import Found, Place, refusal
@@ -81,13 +80,9 @@ class XmpSidecars(_Sidecars):
         return super().tidy(caption) or None  # An empty description counts as none.
 
     def _read(self, sidecar: Path) -> Found:
-        description, keywords = read_xmp(sidecar)
+        description, keywords = read_sidecar(sidecar)[:2]
         return Found(self.tidy(description or ""), keywords)
 
     def _write(self, sidecar: Path, photo: Path, caption: str | None) -> None:
-        from ....library import xmp
-
-        if caption and not sidecar.exists():  # A new one would hide the keywords in the photo itself.
-            xmp.fill_sidecar(sidecar, caption, (), embedded_xmp(os.fspath(photo)), replaces=True)
-        else:
-            xmp.write_sidecar(sidecar, caption or "")
+        with staged(sidecar) as draft:
+            draft.write_bytes(edited(photo, sidecar, caption or "", None, by_model=False))
