@@ -16,10 +16,10 @@ from ttllcap_hf import load_captioner
 from ttllcap_hf.captioner import Captioner
 from ttllcap_hf.cli.options import positive, quiet_libraries
 from ttllcap_hf.corpora.examples import read_examples
-from ttllcap_hf.corrections.suggesting import Suggester, suggest
 from ttllcap_hf.evaluation import score_captions
 from ttllcap_hf.evaluation.tables import Trial, sweep_table
 from ttllcap_hf.library.personal_store import Correction, pack, unpack
+from ttllcap_hf.stages.correct import Suggester, suggest
 
 Described = tuple[str, float, list[str]]  # The caption, its confidence and the tags.
 

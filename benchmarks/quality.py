@@ -8,7 +8,6 @@ import hashlib
 import json
 import shlex
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -23,9 +22,9 @@ from ttllcap_hf.encoders.base import unit
 from ttllcap_hf.evaluation import checks, score_captions
 from ttllcap_hf.evaluation.chair import absent_objects
 from ttllcap_hf.evaluation.tables import Trial, sweep_table
-from ttllcap_hf.retrieval.neighbours import find_neighbours
-from ttllcap_hf.selection.agreement import pairwise
 from ttllcap_hf.settings import SETTING_NAMES
+from ttllcap_hf.stages.choose import pairwise
+from ttllcap_hf.stages.retrieve import find_neighbours
 from ttllcap_hf.support.files import write_text
 
 CONSENSUS = 32
@@ -55,7 +54,7 @@ def load_system(description: str, datastore: str | None = None) -> Captioner:
     changes = {name: value for word in words if word not in MODES for name, value in parse_values(word)[0].items()}
     captioner = load_captioner(folder, datastore=datastore, **dict.fromkeys(modes_of(description), True)).captioner
     captioner.model.generation_config.update(**{name: changes[name] for name in changes.keys() - SETTING_NAMES})
-    return replace(captioner, settings=captioner.settings_of(changes))
+    return captioner.configured(**changes)
 
 
 def checkpoint(description: str, datastore: str | None, vectors: np.ndarray) -> list[str]:

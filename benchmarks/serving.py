@@ -81,7 +81,7 @@ def without_server(flags: list[str], timed: list[str], checked: list[str]) -> tu
     pipeline, changes = options.load(args, is_long_job=True), options.caption_options(args)
     pipeline((timed or checked)[0], **changes)  # The server also warms up with one image.
     start = time.perf_counter()
-    batches = list(pipeline.captioner.caption_photos(timed, args.batch_size, **changes))
+    batches = list(pipeline.captioner.configured(**changes).caption_photos(timed, args.batch_size))
     seconds = time.perf_counter() - start
     texts = [result.text for batch in batches for result in batch]
     return seconds, texts, pipeline(checked, return_details=True, **changes)

@@ -11,12 +11,11 @@ import numpy as np
 import torch
 
 from ttllcap_hf import load_captioner
+from ttllcap_hf.captioner import write
 from ttllcap_hf.encoders.image_stream import stream_vectors, to_pixels
 from ttllcap_hf.evaluation.foreign import ForeignCaptioner
-from ttllcap_hf.naming.matching import matcher_for
-from ttllcap_hf.selection.choice import Ranker
-from ttllcap_hf.selection.guidance import guide_for
 from ttllcap_hf.speed.onednn import fastest_products
+from ttllcap_hf.stages.vocabulary import matcher_for
 from ttllcap_hf.support.devices import steady_attention
 
 STAGES = ("reading", "encoder", "retrieval", "decoder", "choice")
@@ -25,12 +24,12 @@ Meter = Callable[[str], AbstractContextManager]
 
 class Ours:
     def __init__(self, model: str | None, device: torch.device, options: dict[str, Any]) -> None:
-        self.changes = {name: options.pop(name) for name in options.keys() - {"int8", "fast"}}
-        self.captioner = load_captioner(model, device=device, **options).captioner
+        changes = {name: options.pop(name) for name in options.keys() - {"int8", "fast"}}
+        self.captioner = load_captioner(model, device=device, **options).captioner.configured(**changes)
         self.batch_size = self.captioner.batch_size()
 
     def caption(self, paths: list[str]) -> list[str]:
-        return [each.text for batch in self.captioner.caption_photos(paths, **self.changes) for each in batch]
+        return [each.text for batch in self.captioner.caption_photos(paths) for each in batch]
 
     def caption_in_stages(self, paths: list[str], meter: Meter) -> None:
         captioner, encoder = self.captioner, self.captioner.encoder()
@@ -39,15 +38,12 @@ class Ours:
         with meter("encoder"):
             vectors = np.array(list(stream_vectors(encoder, pixels)))
         with meter("retrieval"):
-            arrays, _, evidence = captioner.prepare(vectors, captioner.settings_of(self.changes))
-
-        def rank(sequences: torch.Tensor, returned: int) -> torch.Tensor:
-            with meter("choice"):
-                return Ranker(evidence, captioner.encoder)(sequences, returned)
-
-        with meter("decoder"):
-            steering = {"ranker": rank, "guide": guide_for(evidence)} if evidence else {}
-            captioner.model.generate(**{name: torch.from_numpy(array) for name, array in arrays.items()}, **steering)
+            arrays, _, evidence = captioner.prepare(vectors)
+        model, inputs = captioner.model, {name: torch.from_numpy(array) for name, array in arrays.items()}
+        model.search = _metered(model.search, meter, "decoder")
+        with meter("choice"):
+            write(model, {**captioner.generation, **inputs}, evidence, captioner.encoder)
+        del model.search
 
     def uncounted(self, photos: int) -> Counter:
         """The operations that torch does not see: a photo meets each vector of the store and of the vocabulary."""

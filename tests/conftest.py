@@ -34,7 +34,7 @@ def things(tmp_path_factory):
     lines = (f"{shape}: {', '.join(f'{colour} {shape}' for colour in world.COLOURS)}\n" for shape in world.SHAPES)
     path.write_text("".join(lines))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ttllcap_hf.naming.matching.THINGS_FILE", path)
+        patch.setattr("ttllcap_hf.language.things.THINGS_FILE", path)
         yield path
 
 
@@ -160,7 +160,7 @@ def starter(monkeypatch, tiny_starter, captions):
     """The starter's files, rebuilt by its own script from the tiny models and their captions."""
     monkeypatch.setattr("ttllcap_hf.starter.loading.CHECKPOINT", tiny_starter)
     monkeypatch.setattr("ttllcap_hf.starter.loading.CAPTION_FILES", [captions])
-    monkeypatch.setattr("ttllcap_hf.naming.matching.VECTORS", tiny_starter / "things")
+    monkeypatch.setattr("ttllcap_hf.stages.vocabulary.VECTORS", tiny_starter / "things")
 
 
 @pytest.fixture(scope="session")

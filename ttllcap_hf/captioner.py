@@ -1,8 +1,7 @@
-"""The one path from images to captions. Nothing else knows the order of its stages."""
+"""The one path from photos to captions. `prepare` and `write` list its stages, and nothing else knows their order."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Any
 
@@ -10,67 +9,84 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
-from .corpora.captions import text_key
 from .datastore.store import Datastore
 from .decoder.attention import window
 from .decoder.batch_size import default_batch_size
 from .encoders.base import Encoder
 from .encoders.factory import LazyEncoder
 from .encoders.image_stream import ImageSource, stream_vectors
-from .naming.ban import ban_of
-from .naming.confidence import confidences
-from .naming.matching import Matches, matcher_for
-from .naming.subjects import Subjects
-from .retrieval.neighbours import Exclusion, voting_texts
-from .retrieval.prompts import Prompt, PromptWriter
-from .retrieval.retriever import Retriever
-from .selection.choice import Candidate, Ranker, has_choice
-from .selection.evidence import Evidence
-from .selection.guidance import guide_for
-from .selection.shaping import with_affixes
+from .language.ban import ban_of
+from .library.personal_store import EncoderId, PersonalStore
+from .records import Candidate, Caption
 from .settings import SETTING_NAMES, Settings
+from .stages.choose import choose
+from .stages.correct import Suggester, correct
+from .stages.decode import decode
+from .stages.evidence import Evidence, Photo
+from .stages.guide import guide_for
+from .stages.judge import judge
+from .stages.prompt import Prompt, PromptWriter
+from .stages.retrieve import Exclusion, voting_texts
+from .stages.retriever import Retriever
+from .stages.shape import shape
+from .stages.subjects import Subjects
+from .stages.vocabulary import matcher_for
 from .support.devices import in_shares_that_fit
 from .support.errors import TTLLCapError
 from .support.processes import ALONE, Processes, batched
 
 
-@dataclass
-class Caption:
-    candidates: list[Candidate]  # Best first.
-    prompt: Prompt
-    tags: list[str] | None = None  # Only where details are asked for.
-    is_unsure: bool = False  # Whether the best candidate's confidence is below `min_confidence`.
-
-    @property
-    def text(self) -> str:
-        return self.candidates[0].text
-
-    def judge(self, matches: Matches, min_confidence: float) -> None:
-        """Gives each candidate its confidence."""
-        nearest = max(self.prompt.retrieved.similarities.tolist(), default=None)
-        values = confidences([candidate.text for candidate in self.candidates], matches, nearest)
-        for candidate, value in zip(self.candidates, values, strict=True):
-            candidate.confidence = value
-        self.is_unsure = values[0] < min_confidence
-
-    def alternatives(self) -> list[Candidate]:
-        """The other candidates that are worth showing: whole, and different in more than case or punctuation."""
-        distinct: dict[str, Candidate] = {}
-        for candidate in self.candidates:
-            distinct.setdefault(text_key(candidate.text), candidate)
-        others = list(distinct.values())[1:]
-        return [other for other in others if other.text and not other.is_flawed and not other.scores.get("finished")]
+def write(
+    model: Any, arguments: Mapping[str, Any], evidence: Evidence, encoder: Callable[[], Encoder]
+) -> list[Caption]:
+    """The stages from the decoder on. `arguments` are its inputs, and any others of `generate`."""
+    drafts = decode(model, evidence.wording.tokenizer, arguments, evidence.settings, guide_for(evidence))
+    shaped = shape(drafts, evidence)
+    captions = []
+    for candidates, photo in zip(choose(shaped, evidence, encoder), evidence.photos, strict=True):
+        candidates = correct(candidates, photo, evidence)
+        captions.append(judge(candidates[: drafts.wanted], photo, evidence))
+    return captions
 
 
 @dataclass(frozen=True)
 class Captioner:
-    """The `options` of its methods are settings, and arguments of `generate`, for that call."""
-
     lazy_encoder: LazyEncoder
     retriever: Retriever
     settings: Settings
     max_prompt_tokens: int
     model: Any = None  # A TTLLCapModel. Without one, it goes as far as `prepare`.
+    generation: Mapping[str, Any] = field(default_factory=dict)  # Arguments of `generate`.
+    corrections: PersonalStore | None = None
+
+    def prepare(
+        self, vectors: np.ndarray, exclusions: Sequence[Exclusion] = (), details: bool = False
+    ) -> tuple[dict[str, np.ndarray], list[Prompt], Evidence]:
+        """The stages before the decoder. They give its inputs, its prompts, and the evidence for `write`."""
+        settings, store, retriever = self.settings, self.store, self.retriever
+        queries, count = self._queries(vectors), settings.consensus_size(len(store or ()))
+        added_from = 0 if store is None else store.added_from
+        near = self._near_corrections(vectors)
+        is_matched = details or settings.min_confidence or settings.naming or any(near)
+        matches = matcher_for(self.encoder()).match(queries) if is_matched else []
+        subjects = Subjects(matches if settings.naming else [], settings.naming, added_from, ban_of(settings.banned))
+        found = retriever.condition(queries, self._writer(), count, exclusions, subjects.choose)
+        texts = subjects.reword([voting_texts(each, count, added_from) for each in found.neighbours])
+        columns = texts, subjects.chosen, matches or [None] * len(queries), subjects.near_texts(found.neighbours), near
+        photos = list(map(Photo, queries, (prompt.retrieved for prompt in found.prompts), *columns))
+        wording = retriever.wording(settings.separator, settings.agreement_unit)
+        evidence = Evidence(settings, photos, wording, (self.lazy_encoder.name, self.text_preparation), details)
+        return found.inputs(self.tokenizer.pad_token_id), found.prompts, evidence
+
+    def configured(self, **options: Any) -> "Captioner":
+        """One with a call's settings and arguments of `generate`. None leaves a value as it is."""
+        settings = self.settings.updated(**{name: options.pop(name) for name in SETTING_NAMES if name in options})
+        given = {name: value for name, value in options.items() if value is not None}
+        return replace(self, settings=settings, generation={**self.generation, **given})
+
+    @property
+    def beams(self) -> int:
+        return self.model.generation_value("num_beams", self.generation) or 1
 
     @property
     def tokenizer(self) -> Any:
@@ -103,97 +119,28 @@ class Captioner:
         """One that shares this one's models, and retrieves from `store`."""
         return replace(self, retriever=replace(self.retriever, store=store.to(self.lazy_encoder.device)))
 
-    def settings_of(self, options: dict[str, Any]) -> Settings:
-        return self.settings.updated(**{name: options.get(name) for name in SETTING_NAMES})
-
-    def batch_size(self, num_beams: int | None = None) -> int:
-        """The default. `num_beams` is the call's, where it replaces the checkpoint's."""
-        return default_batch_size(self.model, num_beams or self.model.generation_config.num_beams or 1)
+    def batch_size(self) -> int:
+        return default_batch_size(self.model, self.beams)
 
     def encode(self, images: Iterable[ImageSource]) -> np.ndarray:
         return np.array(list(stream_vectors(self.encoder(), images)))
 
-    def prepare(
-        self,
-        image_vectors: np.ndarray,
-        settings: Settings,
-        room: int | None = None,
-        exclusions: Sequence[Exclusion] = (),
-        matches: Sequence[Matches] = (),
-    ) -> tuple[dict[str, np.ndarray], list[Prompt], Evidence | None]:
-        """The decoder's inputs, its prompts, and the evidence if there is a choice to make or text to add.
-
-        `matches` are the images' own, where the caller has them already.
-        """
-        store, retriever = self.store, self.retriever
-        if settings.needs_datastore and store is None:
-            raise TTLLCapError(
-                "Retrieval needs a datastore, and this checkpoint has none; give one from `ttllcap index`."
-            )
-        queries, voters = self._queries(image_vectors), settings.voters(len(store or ()))
-        writer = PromptWriter(self.tokenizer, settings, self.max_prompt_tokens if room is None else room)
-        added_from = 0 if store is None else store.added_from
-        matches = (matches or self._match(queries)) if settings.naming else []
-        subjects = Subjects(matches, settings.naming, added_from, ban_of(settings.banned))
-        found = retriever.condition(queries, writer, voters, exclusions, subjects.choose)
-        rows = [prompt.token_ids for prompt in found.prompts]
-        width, pad = max(map(len, rows)), self.tokenizer.pad_token_id
-        inputs = {
-            "input_ids": np.array([[pad] * (width - len(ids)) + ids for ids in rows]),
-            "attention_mask": np.array([[0] * (width - len(ids)) + [1] * len(ids) for ids in rows]),
-            "encoder_vectors": found.vectors,
-        }
-        if not (has_choice(settings) or settings.has_affixes):
-            return inputs, found.prompts, None
-        if settings.similarity_weight:
-            self.encoder()  # The evidence only names it, so it is checked and held here.
-        texts = subjects.reword([voting_texts(near, voters, added_from) for near in found.neighbours])
-        wording = retriever.wording(settings.separator, settings.agreement_unit)
-        encoder = self.lazy_encoder.name, self.text_preparation
-        near = subjects.near_texts(found.neighbours) if settings.ban else []
-        return inputs, found.prompts, Evidence(settings, queries, texts, subjects.chosen, wording, *encoder, near)
-
-    def _queries(self, vectors: np.ndarray) -> np.ndarray:
-        if self.store is not None and vectors.shape[1:] != (self.store.index.d,):
-            raise TTLLCapError(f"Vectors must have the shape (images, {self.store.index.d}), not {vectors.shape}.")
-        return self.retriever.queries(vectors)
-
-    def _match(self, queries: np.ndarray) -> list[Matches]:
-        return matcher_for(self.encoder()).match(queries)
-
     def caption_batch(
-        self, vectors: np.ndarray, exclusions: Sequence[Exclusion] = (), details: bool = False, **options: Any
+        self, vectors: np.ndarray, exclusions: Sequence[Exclusion] = (), details: bool = False
     ) -> list[Caption]:
         """`details` adds the tags, and each candidate's confidence. `min_confidence` adds the confidence too."""
-        settings = self.settings_of(options)
-        matches = self._match(self._queries(vectors)) if details or settings.min_confidence else []
 
-        def write(span: slice) -> list[Caption]:
-            return self._write(vectors[span], exclusions[span], matches[span], options)
+        def caption_share(span: slice) -> list[Caption]:
+            inputs, _, evidence = self.prepare(vectors[span], exclusions[span], details)
+            tensors = {name: torch.from_numpy(values) for name, values in inputs.items()}
+            return write(self.model, {**self.generation, **tensors}, evidence, self.encoder)
 
-        captions = list(chain.from_iterable(in_shares_that_fit(len(vectors), write)))
-        for caption, found in zip(captions, matches, strict=False):
-            caption.judge(found, settings.min_confidence)
-            caption.tags = found.tags_without(ban_of(settings.banned).is_in) if details else None
-        for candidate in (candidate for caption in captions for candidate in caption.candidates):
-            candidate.text = with_affixes(candidate.text, settings)  # Last, so that nothing else counts them.
-        return captions
+        return list(chain.from_iterable(in_shares_that_fit(len(vectors), caption_share)))
 
-    def _write(
-        self, vectors: np.ndarray, exclusions: Sequence[Exclusion], matches: Sequence[Matches], options: dict[str, Any]
-    ) -> list[Caption]:
-        generation = {name: value for name, value in options.items() if name not in SETTING_NAMES}
-        longest = generation.get("max_new_tokens")
-        room = None if longest is None else max(window(self.model.config) - longest, 0)
-        inputs, prompts, evidence = self.prepare(vectors, self.settings_of(options), room, exclusions, matches)
-        generation |= {name: torch.from_numpy(values) for name, values in inputs.items()}
-        if evidence is None or not has_choice(evidence.settings):
-            texts = self.tokenizer.batch_decode(self.model.generate(**generation), skip_special_tokens=True)
-            candidates = batched((Candidate(text.strip()) for text in texts), len(texts) // len(vectors))
-            return list(map(Caption, candidates, prompts))
-        ranker = Ranker(evidence, self.encoder)
-        self.model.generate(**generation, ranker=ranker, guide=guide_for(evidence))
-        return list(map(Caption, ranker.chosen, prompts))
+    def rate(self, vectors: np.ndarray, texts: Sequence[str]) -> list[Caption]:
+        """The tags and confidence of captions that are there already, whoever wrote them."""
+        _, _, evidence = self.configured(prefix="", suffix="").prepare(vectors, details=True)
+        return [judge([Candidate(text)], photo, evidence) for text, photo in zip(texts, evidence.photos, strict=True)]
 
     def caption_vectors(
         self,
@@ -202,14 +149,13 @@ class Captioner:
         progress: str | None = None,
         processes: Processes = ALONE,
         exclusions: Sequence[Exclusion] = (),
-        **options: Any,
+        details: bool = False,
     ) -> list[Caption]:
-        default = partial(self.batch_size, options.get("num_beams"))
-        size = processes.from_main(default) if batch_size is None else batch_size
+        size = processes.from_main(self.batch_size) if batch_size is None else batch_size
         spans = [slice(rows[0], rows[-1] + 1) for rows in batched(range(len(vectors)), size)]
 
         def caption_share(own: Sequence[slice]) -> Iterator[list[Caption]]:
-            return (self.caption_batch(vectors[span], exclusions[span], **options) for span in own)
+            return (self.caption_batch(vectors[span], exclusions[span], details) for span in own)
 
         captions = []
         with tqdm(desc=progress, total=len(vectors), unit="image", disable=progress is None) as bar:
@@ -219,10 +165,10 @@ class Captioner:
         return captions
 
     def caption_photos(
-        self, photos: Sequence[Any], batch_size: int | None = None, processes: Processes = ALONE, **options: Any
+        self, photos: Sequence[Any], batch_size: int | None = None, processes: Processes = ALONE, details: bool = False
     ) -> Iterator[list[Caption | TTLLCapError]]:
         """Batch by batch, with its error for a photo that can't be read. Any number of processes gives the same."""
-        size = batch_size or processes.from_main(lambda: self.batch_size(options.get("num_beams")))
+        size = batch_size or processes.from_main(self.batch_size)
 
         def caption_share(batches: Sequence[list[Any]]) -> Iterator[list[Caption | TTLLCapError]]:
             errors: list[TTLLCapError] = []
@@ -230,8 +176,28 @@ class Captioner:
             for batch in batches:
                 vectors = list(islice(stream, len(batch)))
                 readable = [vector for vector in vectors if vector is not None]
-                captions = iter(self.caption_batch(np.stack(readable), **options) if readable else ())
+                captions = iter(self.caption_batch(np.stack(readable), details=details) if readable else ())
                 # The stream reads ahead, so later errors may be there already.
                 yield [errors.pop(0) if vector is None else next(captions) for vector in vectors]
 
         return processes.share(list(batched(photos, size)), caption_share)
+
+    def _queries(self, vectors: np.ndarray) -> np.ndarray:
+        if self.store is None and self.settings.needs_datastore:
+            raise TTLLCapError(
+                "Retrieval needs a datastore, and this checkpoint has none; give one from `ttllcap index`."
+            )
+        if self.store is not None and vectors.shape[1:] != (self.store.index.d,):
+            raise TTLLCapError(f"Vectors must have the shape (images, {self.store.index.d}), not {vectors.shape}.")
+        return self.retriever.queries(vectors)
+
+    def _writer(self) -> PromptWriter:
+        longest = self.generation.get("max_new_tokens")
+        room = self.max_prompt_tokens if longest is None else max(window(self.model.config) - longest, 0)
+        return PromptWriter(self.tokenizer, self.settings, room)
+
+    def _near_corrections(self, vectors: np.ndarray) -> list[Any]:
+        personal = self.corrections
+        if personal and personal.encoder and personal.encoder.digest != self.encoder().weights_digest:
+            personal.check_encoder(EncoderId.of(self.encoder()))  # Which needs the text tower.
+        return Suggester(personal.corrections.values() if personal else ()).near(vectors)

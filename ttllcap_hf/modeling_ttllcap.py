@@ -1,7 +1,7 @@
 """A frozen causal language model with rsLoRA and one cross-attention branch per block."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,22 +18,21 @@ from transformers import (
 )
 from transformers.modeling_outputs import CausalLMOutputWithPast
 
+from .captioner import write
 from .configuration_ttllcap import TTLLCapConfig
 from .decoder import attention, beam_search, cross_attention
 from .decoder.adapters import MergedDecoder, add_lora, merged_copy, quantize, shared_copy
 from .decoder.attention import window
+from .encoders.factory import encoder_in_memory
 from .hub.trained_weights import save_trained, whole_weights
 from .hub.uploading import publish_checkpoint, take_push_options
-from .selection.choice import Ranker, has_choice
-from .selection.evidence import Evidence
-from .selection.guidance import guide_for
-from .selection.sequences import with_affix_tokens
+from .stages.evidence import Evidence
+from .stages.prompt import tokenize_text
 from .support.devices import half_precision, steady_attention
 from .support.errors import TTLLCapError
 from .support.pretrained import HUB_OPTIONS
 
 IGNORED = -100
-_WHOLE_CAPTION = 32  # Tokens enough for a caption to end by itself.
 
 
 class TTLLCapModel(PreTrainedModel, GenerationMixin):
@@ -161,8 +160,6 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         logits_to_keep: int | torch.Tensor = 0,
         num_items_in_batch: torch.Tensor | int | None = None,
         label_smoothing: float = 0.0,
-        ranker: Any = None,
-        guide: Any = None,
         evidence: Evidence | None = None,
         **kwargs: Any,
     ) -> CausalLMOutputWithPast:
@@ -170,7 +167,7 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
 
         With `labels`, the logits are (labelled tokens, vocabulary): none are computed for the prompt. `segment_ids`
         puts several captions behind one prompt: 0 marks the prompt, and each caption sees only it and itself.
-        `ranker`, `guide` and `evidence` are for `generate`, and accepted here so that the same inputs fit both.
+        `evidence` is for `generate`, and accepted here so that the same inputs fit both.
         """
         cross_terms = self.cross_terms(encoder_vectors)
         inputs = {"input_ids": input_ids, "attention_mask": attention_mask, "position_ids": position_ids, **kwargs}
@@ -198,67 +195,70 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         tokens = len(logits) if num_items_in_batch is None else num_items_in_batch
         return CausalLMOutputWithPast(loss=loss / tokens, logits=logits)
 
-    @torch.no_grad()
     def generate(
         self,
         input_ids: torch.Tensor,
         attention_mask: torch.Tensor | None = None,
         encoder_vectors: torch.Tensor | None = None,
-        ranker: Callable[[torch.Tensor, int], torch.Tensor] | None = None,
-        guide: Any = None,
-        generation_config: Any = None,
         evidence: Evidence | None = None,
         **kwargs: Any,
     ) -> Any:
-        """The captions' tokens, without their prompts. Takes the arguments of transformers' `generate`.
-
-        With a `ranker`, every beam or sample is a candidate and the best by its judgement is returned. A `guide` adds
-        to the scores of the tokens that the retrieved captions suggest. The processor's `evidence` makes both.
-        """
-        config = copy.deepcopy(generation_config or self.generation_config)
-        config.update(**self.generation_config.to_dict(), defaults_only=True)
-        if evidence is not None:
-            # Scores and attentions are those of the search's own order, so the lesser scorers stand back.
-            wants_dict = kwargs.get("return_dict_in_generate", config.return_dict_in_generate)
-            settings = evidence.settings
-            if wants_dict and (settings.has_rules or settings.has_affixes):
+        """The captions' tokens, without their prompts. Takes the processor's output and transformers' arguments."""
+        mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
+        arguments = {"input_ids": input_ids, "attention_mask": mask, "encoder_vectors": encoder_vectors, **kwargs}
+        if evidence is None:
+            return self.search(**arguments)
+        settings = evidence.settings
+        if self.generation_value("return_dict_in_generate", kwargs):
+            # Scores and attentions are those of the search's own captions, in its own order.
+            if settings.has_rules or settings.prefix or settings.suffix:
                 raise TTLLCapError("return_dict_in_generate can't be used with prefix, suffix, ban or limits on words.")
-            if has_choice(settings) and (not wants_dict or settings.consensus or settings.similarity_weight):
-                ranker = ranker or Ranker(evidence, partial(evidence.encoder, self.device))
-            guide = guide or guide_for(evidence)
-        returned = kwargs.get("num_return_sequences", config.num_return_sequences) or 1
-        if ranker is not None and kwargs.get("do_sample", config.do_sample):
-            kwargs["num_return_sequences"] = 1  # Samples may outnumber the beams, which `update` would refuse.
-        others = config.update(**kwargs)
-        if ranker is not None:
-            if config.return_dict_in_generate:
+            if settings.consensus or settings.similarity_weight:
                 raise TTLLCapError(
                     "return_dict_in_generate needs the processor's consensus and similarity_weight at 0."
                 )
-            config.num_return_sequences = max(config.num_beams or 1, returned)
-            if config.do_sample:  # Beams that sample are nearly alike; independent samples make better candidates.
-                config.num_beams = 1
-        input_ids = input_ids.to(self.device)
-        attention_mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask.to(self.device)
-        encoder_vectors = None if encoder_vectors is None else encoder_vectors.to(self.device)
-        if (config.max_new_tokens or 0) > (room := window(self.config) - int(attention_mask.sum(1).max())):
-            raise TTLLCapError(f"The prompt leaves the decoder room for {room} tokens; lower max_new_tokens or k.")
-        if isinstance(ranker, Ranker) and config.max_new_tokens:
-            ranker.limit_to(config.max_new_tokens)
-            if ranker.limit:  # Only a whole caption shows where its phrases end.
-                config.max_new_tokens = max(ranker.limit, min(_WHOLE_CAPTION, room))
+            return self.search(**arguments)
+        captions = write(self, arguments, evidence, partial(encoder_in_memory, *evidence.encoder, self.device))
+        texts = [settings.separator + each.text for caption in captions for each in caption.ranked()]
+        tokenizer = evidence.wording.tokenizer
+        rows = [torch.tensor(tokens, dtype=torch.long) for tokens in tokenize_text(tokenizer, texts)]
+        return nn.utils.rnn.pad_sequence(rows, True, tokenizer.pad_token_id).to(self.device)
 
+    def generation_value(self, name: str, arguments: Mapping[str, Any]) -> Any:
+        """A call's own, or else the checkpoint's."""
+        own = arguments.get(name), getattr(arguments.get("generation_config"), name, None)
+        return next((value for value in own if value is not None), getattr(self.generation_config, name))
+
+    def room_after(self, attention_mask: torch.Tensor) -> int:
+        """How many tokens can follow the longest prompt."""
+        return window(self.config) - int(attention_mask.sum(1).max())
+
+    @torch.no_grad()
+    def search(
+        self,
+        input_ids: torch.Tensor,
+        attention_mask: torch.Tensor,
+        encoder_vectors: torch.Tensor | None = None,
+        generation_config: Any = None,
+        guide: Any = None,
+        **kwargs: Any,
+    ) -> Any:
+        """The decoder's own sequences. A `guide` changes the scores of their tokens at each step."""
+        config = copy.deepcopy(generation_config or self.generation_config)
+        config.update(**self.generation_config.to_dict(), defaults_only=True)
+        others = config.update(**kwargs)
+        input_ids, attention_mask = input_ids.to(self.device), attention_mask.to(self.device)
+        encoder_vectors = None if encoder_vectors is None else encoder_vectors.to(self.device)
+        if (config.max_new_tokens or 0) > (room := self.room_after(attention_mask)):
+            raise TTLLCapError(f"The prompt leaves the decoder room for {room} tokens; lower max_new_tokens or k.")
         with steady_attention(self.device):
             if self.runs_unpadded and not others and beam_search.supports(config):
                 decoder, cross_terms = self._inference_decoder(), self.cross_terms(encoder_vectors)
-                output = beam_search.beam_search(decoder, input_ids, attention_mask, cross_terms, config, guide)
-            else:
-                if guide is not None:
-                    steps = [*(others.get("logits_processor") or ()), guide.as_logits_processor(input_ids.shape[1])]
-                    others["logits_processor"] = LogitsProcessorList(steps)
-                output = self._stock_generate(input_ids, attention_mask, encoder_vectors, config, others)
-        output = output if ranker is None else ranker(output, returned)
-        return with_affix_tokens(output, evidence) if evidence and evidence.settings.has_affixes else output
+                return beam_search.beam_search(decoder, input_ids, attention_mask, cross_terms, config, guide)
+            if guide is not None:
+                steps = [*(others.get("logits_processor") or ()), guide.as_logits_processor(input_ids.shape[1])]
+                others["logits_processor"] = LogitsProcessorList(steps)
+            return self._stock_generate(input_ids, attention_mask, encoder_vectors, config, others)
 
     def _stock_generate(
         self, input_ids: torch.Tensor, mask: torch.Tensor, vectors: torch.Tensor | None, config: Any, others: dict

@@ -1,6 +1,7 @@
 """The `image-to-text` pipeline."""
 
 from collections.abc import Sized
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -8,9 +9,8 @@ from typing import Any, Literal
 from torch.utils.data import Dataset, IterableDataset
 from transformers import GenerationConfig, Pipeline
 
-from .captioner import Caption, Captioner
+from .captioner import Captioner
 from .corpora.captions import as_sources, read_captions
-from .corrections.captioning import with_corrections
 from .datastore.store import is_store
 from .hub.uploading import publish_checkpoint, take_push_options
 from .library.personal_store import PersonalStore, open_corrections
@@ -18,7 +18,9 @@ from .loading import Sources, load_parts
 from .modeling_ttllcap import TTLLCapModel
 from .photos.inputs import Array, ImageInput, IndexedInputs, image_inputs, is_one_image
 from .processing_ttllcap import TTLLCapProcessor
+from .records import Caption
 from .settings import SETTING_NAMES, Settings
+from .stages.choose import SCORE_NAMES
 from .support.devices import choose_device
 from .support.errors import TTLLCapError, refuse_unknown, require
 from .support.pretrained import HUB_OPTIONS
@@ -47,8 +49,7 @@ class TTLLCapPipeline(Pipeline):
 
     @property
     def captioner(self) -> Captioner:
-        captioner = self.processor.captioner(self.model)
-        return captioner if self.corrections is None else with_corrections(captioner, self.corrections)
+        return replace(self.processor.captioner(self.model), corrections=self.corrections)
 
     def __call__(self, inputs: Any = None, *, images: Any = None, **kwargs: Any) -> Any:
         if (inputs is None) == (images is None):
@@ -57,7 +58,7 @@ class TTLLCapPipeline(Pipeline):
         if kwargs.get("batch_size") is None:
             options = {name: value for name, value in kwargs.items() if name not in ("batch_size", "num_workers")}
             options = self._forward_params | self._sanitize_parameters(**options)[1]
-            kwargs["batch_size"] = self._batch_size or self.captioner.batch_size(options.get("num_beams"))
+            kwargs["batch_size"] = self._batch_size or self.captioner.configured(**options).batch_size()
         if is_one_image(images):
             return super().__call__(ImageInput(images), **kwargs)
         if isinstance(images, list | tuple | Array):
@@ -85,19 +86,23 @@ class TTLLCapPipeline(Pipeline):
         # Decoding, retrieval and prompts work on whole batches, so they wait for `_forward`.
         return {"image": (image if isinstance(image, ImageInput) else ImageInput(image)).take(timeout)}
 
-    def _forward(self, inputs: dict[str, Any], **options: Any) -> dict[str, Any]:
-        captioner, images = self.captioner, inputs["image"]
+    def _forward(self, inputs: dict[str, Any], details: bool = False, **options: Any) -> dict[str, Any]:
+        captioner, images = self.captioner.configured(**options), inputs["image"]
         is_batch = isinstance(images, list)
-        results = captioner.caption_batch(captioner.encode(images if is_batch else [images]), **options)
+        results = captioner.caption_batch(captioner.encode(images if is_batch else [images]), details=details)
         return {"result": results if is_batch else results[0]}
 
     def postprocess(self, outputs: dict[str, Caption], return_details: bool = False) -> list[dict[str, Any]]:
-        result = outputs["result"]
-        rows = [{"generated_text": "" if result.is_unsure else candidate.text} for candidate in result.candidates]
-        if not return_details:
-            return rows
-        shared = {"tags": result.tags, "retrieved": result.prompt.retrieved.records()}
-        return [row | candidate.details() | shared for row, candidate in zip(rows, result.candidates, strict=True)]
+        rows = []
+        for caption in outputs["result"].ranked():
+            row: dict[str, Any] = {"generated_text": "" if caption.is_unsure else caption.text}
+            if return_details:
+                row |= {name: caption.candidates[0].scores.get(name) for name in SCORE_NAMES}
+                row |= {
+                    name: value for name, value in caption.details().items() if name not in ("caption", "alternatives")
+                }
+            rows.append(row)
+        return rows
 
     def save_pretrained(self, save_directory: str | Path, **kwargs: Any) -> None:
         push_options = take_push_options(save_directory, kwargs)

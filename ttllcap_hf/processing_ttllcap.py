@@ -1,5 +1,6 @@
 """A captioner's frozen parts as a transformers processor: encoder, datastore, prompt and tokenizer."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,8 +15,8 @@ from .encoders.factory import LazyEncoder
 from .hub.processor_files import load_processor, processor_config, save_processor
 from .hub.uploading import publish_checkpoint
 from .photos.inputs import image_inputs
-from .retrieval.retriever import Retriever
 from .settings import Settings
+from .stages.retriever import Retriever
 from .support.devices import choose_device
 from .support.errors import TTLLCapError
 from .support.pretrained import DEFAULT_ENCODER, loading
@@ -67,12 +68,15 @@ class TTLLCapProcessor(ProcessorMixin):
         if (images is None) == (vectors is None):
             raise TTLLCapError("Give the processor either images or vectors.")
         chosen = self.settings.updated(**settings)
+        captioner = replace(self.captioner(), settings=chosen)
         if chosen.min_confidence:
             raise TTLLCapError("`generate` gives no confidence; use the pipeline, or pass min_confidence=0.")
         image_vectors = torch.as_tensor(self.encode_images(images) if images is not None else vectors)
-        inputs, _, evidence = self.captioner().prepare(image_vectors.float().cpu().numpy(), chosen)
+        inputs, _, evidence = captioner.prepare(image_vectors.float().cpu().numpy())
         features = BatchFeature(inputs, tensor_type=return_tensors)
-        if evidence is not None:
+        if chosen.similarity_weight:
+            captioner.encoder()  # The evidence only names it, so it is checked and held here.
+        if chosen.has_choice or chosen.prefix or chosen.suffix:
             features["evidence"] = evidence
         return features
 

@@ -14,14 +14,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from ttllcap_hf.captioner import Caption
 from ttllcap_hf.corpora.captions import read_captions
 from ttllcap_hf.corpora.examples import Example
 from ttllcap_hf.corpora.predictions import read_predictions
 from ttllcap_hf.library.gallery import Gallery
 from ttllcap_hf.library.outputs import choose_output
 from ttllcap_hf.library.run import Run
-from ttllcap_hf.selection.choice import Candidate
+from ttllcap_hf.records import Candidate, Caption
 from ttllcap_hf.support.errors import TTLLCapError
 from ttllcap_hf.support.processes import Processes
 
@@ -119,7 +118,7 @@ def test_lines_of_tags_are_all_captions_or_the_doubt_is_told(tmp_path_factory, t
 
 def write_output(format, paths, file, texts):
     def caption(pending):
-        return ([Caption([Candidate(texts[Path(path).name], confidence=0.3)], None, ["dog"])] for path in pending)
+        return ([Caption([Candidate(texts[Path(path).name], confidence=0.3)], tags=["dog"])] for path in pending)
 
     assert Run(paths, choose_output(format, paths, file, {}), Processes()).complete(caption) == 0
 

@@ -14,7 +14,7 @@ from ttllcap_hf.datastore.search import ExactSearch, device_search
 from ttllcap_hf.datastore.store import Datastore
 from ttllcap_hf.encoders.base import unit
 from ttllcap_hf.encoders.factory import load_encoder
-from ttllcap_hf.retrieval.neighbours import Exclusion, find_neighbours
+from ttllcap_hf.stages.retrieve import Exclusion, find_neighbours
 
 CPU = torch.device("cpu")
 VECTORS = np.random.default_rng(SEED).standard_normal((10_000, 16)).astype(np.float32)

@@ -7,9 +7,9 @@ from transformers import GenerationConfig, LogitsProcessorList
 from world import SEED
 
 from ttllcap_hf.decoder import beam_search
-from ttllcap_hf.retrieval.ngrams import NgramWeights
-from ttllcap_hf.selection.guidance import Guide
-from ttllcap_hf.selection.shortlist import Shortlist
+from ttllcap_hf.decoder.shortlist import Shortlist
+from ttllcap_hf.stages.guide import Guide
+from ttllcap_hf.stages.ngrams import NgramWeights
 
 PAD = 0
 
@@ -76,7 +76,7 @@ def guided(shortlisted):
 def test_a_shortlist_of_every_token_changes_nothing(model):
     model.generation_config = GenerationConfig(num_beams=4, max_new_tokens=12, eos_token_id=1, pad_token_id=PAD)
     everything = list(range(model.decoder.config.vocab_size))
-    whole, short = (model.generate(**prompts(), guide=guided(tokens)[0]) for tokens in (None, everything))
+    whole, short = (model.search(**prompts(), guide=guided(tokens)[0]) for tokens in (None, everything))
     assert whole.tolist() == short.tolist()
 
 
@@ -84,7 +84,7 @@ def test_a_shortlist_of_every_token_changes_nothing(model):
 def test_each_image_writes_only_the_tokens_of_its_shortlist(model, int8):
     model.generation_config = GenerationConfig(num_beams=4, max_new_tokens=12, eos_token_id=1, pad_token_id=PAD)
     guide, neighbours = guided([1, 77])
-    rows = unpadded((model.use_int8() if int8 else model).generate(**prompts(), guide=guide, min_new_tokens=3), [1])
+    rows = unpadded((model.use_int8() if int8 else model).search(**prompts(), guide=guide, min_new_tokens=3), [1])
     for row, texts in zip(rows, neighbours, strict=True):
         assert len(row) > 3 and set(row) <= {1, 77, *itertools.chain(*texts)}
 
@@ -92,5 +92,5 @@ def test_each_image_writes_only_the_tokens_of_its_shortlist(model, int8):
 @pytest.mark.parametrize("decoder", ["gpt2"], indirect=True)
 def test_a_shortlist_that_cannot_fill_the_beams_is_left_out(model):
     model.generation_config = GenerationConfig(num_beams=30, max_new_tokens=3, eos_token_id=1, pad_token_id=PAD)
-    whole, short = (model.generate(**prompts(), guide=guided(tokens)[0]) for tokens in (None, [1]))
+    whole, short = (model.search(**prompts(), guide=guided(tokens)[0]) for tokens in (None, [1]))
     assert whole.tolist() == short.tolist()

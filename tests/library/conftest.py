@@ -4,11 +4,10 @@ import psutil
 import pytest
 from PIL import Image
 
-from ttllcap_hf.captioner import Caption
 from ttllcap_hf.library.history import Change, History, Mark
 from ttllcap_hf.library.outputs import choose_output
 from ttllcap_hf.library.run import Run, find_photos
-from ttllcap_hf.selection.choice import Candidate
+from ttllcap_hf.records import Candidate, Caption
 from ttllcap_hf.support.errors import LOGGER
 from ttllcap_hf.support.processes import Processes
 
@@ -72,7 +71,7 @@ def write(add_photos, tmp_path, caplog):
                 asked.append(names[path])
                 confidence = confidences.get(names[path], 0.9)
                 is_unsure = confidence < flags.get("min_confidence", 0)
-                yield [Caption([Candidate(text, confidence=confidence)], None, ["dog", "beach"], is_unsure)]
+                yield [Caption([Candidate(text, confidence=confidence)], tags=["dog", "beach"], is_unsure=is_unsure)]
 
         output = choose_output(format, paths, file and tmp_path / file, flags)
         assert Run(paths, output, Processes(), exclude).complete(caption) == status

@@ -73,7 +73,7 @@ def text_tower(texts):
 
 @pytest.fixture
 def shipped_captions(hub, root, monkeypatch):
-    monkeypatch.setattr("ttllcap_hf.naming.matching.THINGS_FILE", root / "ttllcap_hf" / "naming" / "things.txt")
+    monkeypatch.setattr("ttllcap_hf.language.things.THINGS_FILE", root / "ttllcap_hf" / "naming" / "things.txt")
     texts = [caption.text for caption in read_captions(CAPTION_FILES)]
     decoder = gpt2(texts)
     public = {

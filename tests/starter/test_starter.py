@@ -10,8 +10,8 @@ from transformers import AutoModelForCausalLM
 
 from ttllcap_hf import Datastore, TTLLCapConfig, TTLLCapError, TTLLCapModel, load_captioner
 from ttllcap_hf.corpora.captions import read_captions, text_key
-from ttllcap_hf.naming.matching import descriptions
-from ttllcap_hf.naming.things import read_things
+from ttllcap_hf.language.things import read_things
+from ttllcap_hf.stages.vocabulary import descriptions
 from ttllcap_hf.starter import loading
 
 

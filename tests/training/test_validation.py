@@ -27,10 +27,12 @@ def test_no_held_out_caption_is_retrieved_for_its_own_image(train_flags, checkpo
     texts, captioner = list(read_captions([captions])), load_captioner(checkpoint).captioner
     collator = build_collator(parse_configuration(tmp_path / path, flags)[0], texts, captioner)
     validation = from_held_out(group_captions(texts)[:8], collator)
-    results = captioner.caption_vectors(validation.vectors, 3, exclusions=validation.exclusions, k=20, max_new_tokens=1)
+    results = captioner.configured(k=20, max_new_tokens=1).caption_vectors(
+        validation.vectors, 3, exclusions=validation.exclusions
+    )
     for result, references in zip(results, validation.references, strict=True):
-        assert len(references) == 5 and len(result.prompt.retrieved) == 20
-        assert not set(result.prompt.retrieved.texts) & set(references)
+        assert len(references) == 5 and len(result.neighbours) == 20
+        assert not set(result.neighbours.texts) & set(references)
 
 
 def test_the_checkpoint_that_captions_held_out_text_best_is_kept(train, tmp_path):

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 
 import httpx
 import pytest
@@ -17,9 +18,8 @@ from outputs import accepted_captions, exiftool, write_sidecar, xmp_tags
 from running import contents, refused
 
 from ttllcap_hf import TTLLCapError, load_captioner
-from ttllcap_hf.corrections.captioning import with_corrections
 from ttllcap_hf.library.history import Change, History, Mark
-from ttllcap_hf.library.personal_store import PersonalStore
+from ttllcap_hf.library.personal_store import PersonalStore, open_corrections
 from ttllcap_hf.web.hosting import listen
 from ttllcap_hf.web.review.actions import Actions
 from ttllcap_hf.web.review.details import CACHE_FILE
@@ -285,7 +285,7 @@ def test_a_correction_reaches_similar_photos_here_and_in_later_runs_until_it_is_
         assert edit(actions, 0, mine + "!")["reached"] == 1
 
         paths = [str(described / name) for name in NAMES[1:]]
-        [[near, unlike]] = with_corrections(captioner.captioner, described).caption_photos(paths)
+        [[near, unlike]] = replace(captioner.captioner, corrections=open_corrections(described)).caption_photos(paths)
         assert (near.text, unlike.text) == (mine + "!", captioner(paths[1])[0]["generated_text"])
 
         edit(actions, 1, captions(actions)[1])

@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> None:
     tables, trials = [], []
     for change in [{}, *changes] if args.model else []:
         name = label(change) or label(base) or "as saved"
-        results = captioner.caption_vectors(vectors, args.batch_size, name, **base | change)
+        results = captioner.configured(**base | change).caption_vectors(vectors, args.batch_size, name)
         texts = ["" if result.is_unsure else result.text for result in results]
         references = [example.references for example in examples]
         trials.append(Trial(name, score_captions(texts, references, tokenizer=args.tokenizer)))

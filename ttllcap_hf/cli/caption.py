@@ -72,11 +72,9 @@ def run(args: argparse.Namespace) -> int:
         # By all photos and not by those that are left, so that a run goes on as it began.
         is_long_job = processes.from_main(lambda: work.total) >= _MANY_PHOTOS
         captioner = options.load(args, is_long_job, corrections=args.corrections).captioner
-        beams = args.num_beams or captioner.model.generation_config.num_beams
-        extras = {"num_return_sequences": beams} if args.details else {}
-        return captioner.caption_photos(
-            paths, args.batch_size, processes, details=output.needs_details, **changes, **extras
-        )
+        captioner = captioner.configured(**changes)
+        captioner = captioner.configured(num_return_sequences=captioner.beams if args.details else None)
+        return captioner.caption_photos(paths, args.batch_size, processes, details=output.needs_details)
 
     work = Run(args.paths, output, processes, args.exclude)
     return work.complete(caption)

@@ -1,11 +1,12 @@
 """Flags that several commands share."""
 
 import argparse
+from collections.abc import Collection
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..settings import SETTING_NAMES, Settings
+from ..settings import EVERYDAY_NAMES, SETTING_NAMES, Settings
 from ..support.errors import TTLLCapError, refuse_unknown
 
 if TYPE_CHECKING:
@@ -64,20 +65,29 @@ def add_int8(parser: Any, verb: str) -> None:
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("running the model")
-    group.add_argument("--encoder", help="Replaces the checkpoint's encoder.")
-    group.add_argument("--datastore", help="Replaces the checkpoint's: a folder, a Hub id or a file of captions.")
+    group = parser.add_argument_group("what a caption looks like")
+    _add_settings(group, EVERYDAY_NAMES)
+    group = parser.add_argument_group("your own captions")
     group.add_argument("--add_captions", help="A file of your own captions, which lead where they fit a photo.")
+    group.add_argument("--datastore", help="Replaces the checkpoint's: a folder, a Hub id or a file of captions.")
     add_reading(group, "captions in --datastore and --add_captions")
+    group = parser.add_argument_group("running the model")
+    group.add_argument("--fast", action="store_true", help="For large libraries: quicker, and a little less exact.")
     group.add_argument("--device", help="Such as cpu or cuda:1; by default a GPU if there is one.")
     add_int8(group, "Caption")
-    group.add_argument("--fast", action="store_true", help="For large libraries: quicker, and a little less exact.")
     group.add_argument("--batch_size", type=positive, help="Images decoded together.")
-    group = parser.add_argument_group("settings that replace the checkpoint's")
+    group.add_argument("--encoder", help="Replaces the checkpoint's encoder.")
+    group = parser.add_argument_group("for research: retrieval, search and choice")
     group.add_argument("--num_beams", type=positive, help="Beams, which are also the candidates to choose among.")
     group.add_argument("--max_new_tokens", type=positive, help="The longest caption, in the decoder's tokens.")
-    for entry in fields(Settings):
-        group.add_argument(f"--{entry.name}", type=type(entry.default), help=entry.metadata["help"])
+    _add_settings(group, [name for name in SETTING_NAMES if name not in EVERYDAY_NAMES])
+
+
+def _add_settings(group: Any, names: Collection[str]) -> None:
+    for entry in (entry for entry in fields(Settings) if entry.name in names):
+        kind = type(entry.default)
+        reading: dict[str, Any] = {"action": "store_true", "default": None} if kind is bool else {"type": kind}
+        group.add_argument(f"--{entry.name}", **reading, help=entry.metadata["help"])
 
 
 def caption_options(args: argparse.Namespace) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from .attention import GridCache, Layout, causal_visibility, run_decoder
-from .short_head import ShortHead
+from .shortlist import ShortHead
 
 # Generation settings that the search honours or that cannot change its result.
 _HANDLED = {

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader
 
-from ..captioner import Caption, Captioner
+from ..captioner import Captioner
 from ..corpora.examples import Example
 from ..encoders.base import unit
 from ..encoders.noise import paper_noise, relative_noise
 from ..photos.images import load_image
+from ..records import Caption
 from . import figures
 from .attention import attention_on_captions
 from .noise_study import NoiseStudy, Pairs, mean_pairwise
@@ -44,7 +45,7 @@ class Report:
     examples: list[dict[str, Any]] = field(default_factory=list)
 
     def add_run(self, run: Run) -> None:
-        if any(len(result.prompt.retrieved) for result in run.results):
+        if any(len(result.neighbours) for result in run.results):
             self.figures[2] = _data_url(_retrieval_figure(run), "png")
             self.figures[3] = _data_url(_attention_figure(run), "png")
         # Evenly spaced from the best score to the worst, so that the examples are not a selection of successes.
@@ -70,8 +71,8 @@ def _data_url(content: bytes, kind: str) -> str:
 
 
 def _retrieval_figure(run: Run) -> bytes:
-    shown = [at for at, result in enumerate(run.results) if len(result.prompt.retrieved)]
-    retrieved, store = [run.results[at].prompt.retrieved for at in shown], run.captioner.store
+    shown = [at for at, result in enumerate(run.results) if len(result.neighbours)]
+    retrieved, store = [run.results[at].neighbours for at in shown], run.captioner.store
     assert store is not None
     measures = {
         "mean similarity of the retrieved captions to the image": [found.similarities.mean() for found in retrieved],
@@ -81,17 +82,14 @@ def _retrieval_figure(run: Run) -> bytes:
 
 
 def _attention_figure(run: Run) -> bytes:
-    settings = run.captioner.settings_of(run.options)
-    vectors, results = run.vectors[:FIGURE_IMAGES], {settings.order: run.results[:FIGURE_IMAGES]}
-    other = "descending" if settings.order == "random" else "random"
-    options: dict[str, Any] = run.options | {"order": other}
-    results[other] = run.captioner.caption_vectors(vectors, progress="Figure 3", **options)
+    captioner, vectors = run.captioner.configured(**run.options), run.vectors[:FIGURE_IMAGES]
+    order = captioner.settings.order
+    other = captioner.configured(order="descending" if order == "random" else "random")
+    runs = (captioner, run.results[:FIGURE_IMAGES]), (other, other.caption_vectors(vectors, progress="Figure 3"))
     return figures.attention_by_position(
         {
-            order: attention_on_captions(
-                run.captioner, settings.updated(order=order), vectors, [result.text for result in written]
-            )
-            for order, written in results.items()
+            each.settings.order: attention_on_captions(each, vectors, [result.text for result in written])
+            for each, written in runs
         }
     )
 
@@ -106,7 +104,7 @@ def _example(run: Run, at: int) -> dict[str, Any]:
         "name": example.image_id,
         "photo": _data_url(buffer.getvalue(), "jpeg"),
         "references": example.references,
-        "retrieved": run.results[at].prompt.retrieved.records(),
+        "retrieved": run.results[at].retrieved,
         "caption": run.results[at].text,
         "cider": run.cider[at],
     }

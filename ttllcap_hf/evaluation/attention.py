@@ -8,23 +8,20 @@ import torch
 
 from ..captioner import Captioner
 from ..decoder.adapters import merged_copy
-from ..retrieval.prompts import PromptWriter, tokenize_text
-from ..settings import Settings
+from ..stages.prompt import PromptWriter, tokenize_text
 
 
 @torch.no_grad()
-def attention_on_captions(
-    captioner: Captioner, settings: Settings, vectors: np.ndarray, captions: Sequence[str]
-) -> np.ndarray:
+def attention_on_captions(captioner: Captioner, vectors: np.ndarray, captions: Sequence[str]) -> np.ndarray:
     """(images, 2, k): for the lower and the upper half of the layers, the mean weight of a retrieved caption's token.
 
     The mean is over heads and over the positions that predict the caption. A prompt short of k captions gives NaN.
     """
-    model = captioner.model
+    model, settings = captioner.model, captioner.settings
     decoder: Any = merged_copy(model.decoder)
     decoder.set_attn_implementation("eager")  # The only one that gives its weights.
     writer = PromptWriter(captioner.tokenizer, settings, captioner.max_prompt_tokens)
-    inputs, prompts, _ = captioner.prepare(vectors, settings)
+    inputs, prompts, _ = captioner.prepare(vectors)
     cross_terms = model.cross_terms(torch.from_numpy(inputs["encoder_vectors"]).to(model.device))
     written = tokenize_text(captioner.tokenizer, [settings.separator + caption for caption in captions])
     weights = np.full((len(vectors), 2, settings.k), np.nan)

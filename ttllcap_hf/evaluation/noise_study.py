@@ -9,7 +9,7 @@ from ..corpora.captions import text_key
 from ..datastore.store import Datastore
 from ..encoders.base import unit
 from ..encoders.noise import paper_noise, relative_noise, spread
-from ..retrieval.neighbours import Exclusion, find_neighbours
+from ..stages.retrieve import Exclusion, find_neighbours
 from ..support.errors import TTLLCapError
 from .tables import Table
 

@@ -45,8 +45,8 @@ def identify(model: str) -> ModelKind:
 def run_ours(
     captioner: Captioner, photos: Sequence[Any], batch_size: int | None, processes: Processes, **changes: Any
 ) -> SystemOutput:
-    captions = []
-    batches = captioner.caption_photos(photos, batch_size, processes, **changes)
+    captioner, captions = captioner.configured(**changes), []
+    batches = captioner.caption_photos(photos, batch_size, processes)
     for outcome in _with_progress(batches, len(photos), processes):
         if isinstance(outcome, TTLLCapError):
             raise outcome
@@ -54,10 +54,10 @@ def run_ours(
     model, encoder = captioner.model, captioner.encoder()
     settings = {
         "encoder": encoder.name,
-        **captioner.settings_of(changes).saved(),
+        **vars(captioner.settings),
         **{name: changes.get(name, getattr(model.generation_config, name)) for name in ("num_beams", "max_new_tokens")},
         "device": model.device.type,
-        "batch_size": batch_size or captioner.batch_size(changes.get("num_beams")),
+        "batch_size": batch_size or captioner.batch_size(),
     }
     return SystemOutput(captions, settings, captioner.store, encoder.fingerprint)
 

@@ -33,7 +33,7 @@ def model_card(
     results: Mapping[str, Mapping[str, float]],
 ) -> str:
     record, decoder = model.config.training_record or {}, model.config.text_config.name_or_path
-    settings = record.get("settings", {}) | (captioner.settings.saved() if captioner else {})
+    settings = record.get("settings", {}) | (vars(captioner.settings) if captioner else {})
     if not (captioner and captioner.retriever.vocabularies):
         settings.pop("socratic_template", None)
     metadata = ModelCardData(

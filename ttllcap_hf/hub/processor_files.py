@@ -15,9 +15,9 @@ from ..captioner import Captioner
 from ..datastore.store import Datastore
 from ..encoders.base import AS_WRITTEN
 from ..encoders.factory import LazyEncoder
-from ..retrieval.retriever import Retriever
-from ..retrieval.vocabularies import Vocabulary
 from ..settings import SETTING_NAMES, Settings
+from ..stages.prompt import Vocabulary
+from ..stages.retriever import Retriever
 from ..support.errors import TTLLCapError, check_version
 from ..support.files import staged, staged_files
 from ..support.pretrained import HUB_OPTIONS, for_other_repositories
@@ -80,7 +80,7 @@ def processor_config(captioner: Captioner) -> dict[str, Any]:
         "text_preparation": captioner.text_preparation,
         "datastore": None if captioner.store is None else str(captioner.store.directory),
         "max_prompt_tokens": captioner.max_prompt_tokens,
-        "settings": captioner.settings.saved(),
+        "settings": vars(captioner.settings),
         "encoder_fingerprint": captioner.lazy_encoder.fingerprint,
     }
 

@@ -14,7 +14,7 @@ from .names import respelled
 from .origins import Origins
 
 if TYPE_CHECKING:
-    from ..captioner import Caption
+    from ..records import Caption
 
 
 class Photo(NamedTuple):

@@ -15,7 +15,7 @@ from ..support.processes import Processes
 from .base import Output, Photo
 
 if TYPE_CHECKING:
-    from ..captioner import Caption
+    from ..records import Caption
 
 Batch = Sequence["Caption | TTLLCapError"]
 

@@ -18,7 +18,7 @@ from .base import Captioned, Format
 from .names import escape_formula
 
 if TYPE_CHECKING:
-    from ..captioner import Caption
+    from ..records import Caption
 
 
 class Text(Format):
@@ -64,9 +64,7 @@ class DetailedJsonLines(JsonLines):
 
     @staticmethod
     def entry(caption: "Caption") -> str:
-        others = [{"caption": other.text, "confidence": other.confidence} for other in caption.alternatives()]
-        best = {"caption": caption.text, "confidence": caption.candidates[0].confidence, "tags": caption.tags}
-        return json.dumps(best | {"alternatives": others, "retrieved": caption.prompt.retrieved.records()})
+        return json.dumps(caption.details())
 
     def rows(self, captioned: Iterable[Captioned]) -> Iterator[str]:
         for photo, entry in captioned:

@@ -13,8 +13,9 @@ from ..corpora.captions import read_captions
 from ..datastore.indexing import Plan, index_captions
 from ..encoders.factory import load_encoder
 from ..hub.layout import CONFIG_FILE, DATASTORE_FOLDER, TRAINED_FILE
-from ..naming import matching
-from ..naming.things import read_things
+from ..language import things
+from ..language.things import read_things
+from ..stages import vocabulary as matching
 from ..support.devices import choose_device
 from ..support.files import staged, write_text
 from . import loading
@@ -34,7 +35,7 @@ def build(destination: Path, flags: list[str]) -> int:
         with staged(destination) as draft:
             encoder = load_encoder(keep_adapter(Path(run), draft), choose_device(None))
             index_captions(read_captions(loading.CAPTION_FILES), encoder, draft / DATASTORE_FOLDER, SHIPPED)
-            names = matching.descriptions(read_things(matching.THINGS_FILE))
+            names = matching.descriptions(read_things(things.THINGS_FILE))
             index_captions(names, encoder, draft / matching.VECTORS.name, SHIPPED)
     return 0
 

@@ -14,8 +14,8 @@ from ..datastore.store import Datastore
 from ..encoders.base import Encoder
 from ..encoders.factory import LazyEncoder
 from ..hub.layout import CONFIG_FILE, DATASTORE_FOLDER
-from ..retrieval.retriever import Retriever
 from ..settings import Settings
+from ..stages.retriever import Retriever
 from ..support.errors import LOGGER
 from ..support.pretrained import for_other_repositories, loading
 

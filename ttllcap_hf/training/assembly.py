@@ -14,9 +14,9 @@ from ..encoders.factory import LazyEncoder
 from ..encoders.image_stream import encode_photos
 from ..modeling_ttllcap import TTLLCapModel
 from ..photos.search import find_images
-from ..retrieval.retriever import Retriever
-from ..retrieval.vocabularies import Vocabulary
 from ..settings import Settings
+from ..stages.prompt import Vocabulary
+from ..stages.retriever import Retriever
 from ..support.errors import TTLLCapError
 from ..support.pretrained import loading, portable_name
 from .arguments import TTLLCapTrainingArguments

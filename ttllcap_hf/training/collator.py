@@ -10,9 +10,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ..corpora.captions import CaptionRow, text_key
 from ..modeling_ttllcap import IGNORED
-from ..retrieval.neighbours import Exclusion
-from ..retrieval.prompts import PromptWriter, tokenize_text
-from ..retrieval.retriever import Retriever
+from ..stages.prompt import PromptWriter, tokenize_text
+from ..stages.retrieve import Exclusion
+from ..stages.retriever import Retriever
 from .corpus import Row
 from .naming import NamingDrill
 from .queries import Queries

@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from ..naming.matching import Matcher
-from ..naming.things import renamed
+from ..language.things import renamed
+from ..stages.vocabulary import Matcher
 
 _NAMED, _REPLACED = 0.6, 0.75  # The share of the prompts that get a name, and of those, a name that is new to them.
 _RELATIVES = 40

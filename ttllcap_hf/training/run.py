@@ -15,11 +15,11 @@ from ..corpora.in_memory import is_name
 from ..datastore.store import Datastore
 from ..encoders.factory import load_encoder
 from ..encoders.image_stream import encode_photos
-from ..naming.matching import matcher_for
 from ..pipeline_ttllcap import TTLLCapPipeline
 from ..processing_ttllcap import TTLLCapProcessor
-from ..retrieval.prompts import PromptWriter, tokenize_text
 from ..settings import Settings
+from ..stages.prompt import PromptWriter, tokenize_text
+from ..stages.vocabulary import matcher_for
 from ..support.devices import can_compile, steady_attention
 from ..support.errors import LOGGER, TTLLCapError
 from ..support.pretrained import DEFAULT_ENCODER

@@ -9,14 +9,14 @@ import numpy as np
 from ..captioner import Captioner
 from ..evaluation.scores import score_captions
 from ..evaluation.tokenizer import is_unspaced
-from ..retrieval.neighbours import Exclusion
+from ..stages.retrieve import Exclusion
 from ..support.processes import ALONE, Processes
 from .collator import Collator
 from .corpus import Row
 
 _USUAL_SIZE = 500
 _FEWEST = 20  # Of fewer images, the best score would be chance.
-_UNSHAPED: dict[str, Any] = {"prefix": "", "suffix": "", "min_confidence": 0.0}  # A trigger word is no part of a score.
+_UNSHAPED: dict[str, Any] = {"style": "short", "prefix": "", "suffix": "", "min_confidence": 0.0}
 
 
 @dataclass
@@ -40,8 +40,8 @@ class Validation:
             captioner = replace(captioner, retriever=replace(captioner.retriever, image_mean=None))
             if is_unspaced(text for texts in self.references for text in texts):  # Or every score would be 0.
                 tokenizer = "characters"
-        captions = captioner.caption_vectors(
-            self.vectors, batch_size, progress, processes, self.exclusions, **_UNSHAPED
+        captions = captioner.configured(**_UNSHAPED).caption_vectors(
+            self.vectors, batch_size, progress, processes, self.exclusions
         )
         return score_captions([caption.text for caption in captions], self.references, tokenizer=tokenizer).corpus
 

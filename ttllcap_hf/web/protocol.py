@@ -34,7 +34,8 @@ class Service:
     def __init__(self, pipeline: TTLLCapPipeline, options: dict[str, Any], limits: Limits) -> None:
         self._pipeline, self._captioner, self._options, self.limits = pipeline, pipeline.captioner, options, limits
         self._encoder = self._captioner.encoder()
-        self._batch_size = cache(self._captioner.batch_size)  # A GPU's free memory swings while a batch runs.
+        # A GPU's free memory swings while a batch runs.
+        self._batch_size = cache(lambda beams: self._captioner.configured(num_beams=beams).batch_size())
         # Settings that can't work stop the start, and not every request.
         self.answer([Job(to_pixels(self._encoder, Image.new("RGB", (64, 64))), options, False)])
 
@@ -58,7 +59,7 @@ class Service:
 
     def answer(self, jobs: Sequence[Job]) -> list[Answer]:
         vectors, details = self._captioner.encode(job.pixels for job in jobs), any(job.return_details for job in jobs)
-        captions = self._captioner.caption_batch(vectors, details=details, **jobs[0].options)
+        captions = self._captioner.configured(**jobs[0].options).caption_batch(vectors, details=details)
         return [
             self._pipeline.postprocess({"result": caption}, job.return_details)
             for job, caption in zip(jobs, captions, strict=True)

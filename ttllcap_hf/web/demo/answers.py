@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ...naming.matching import matcher_for
 from ...photos.images import load_image
 from ...photos.search import can_read_raw, has_raw_suffix
 from ...pipeline_ttllcap import TTLLCapPipeline
+from ...stages.vocabulary import matcher_for
 from ...starter import loading as starter
 from ...support.errors import TTLLCapError
 from .stores import PastedStores, parse_captions
@@ -30,7 +30,7 @@ class Answers:
         self._captioner = captioner.captioner
         self._stores = PastedStores(self._captioner, folder)
         self.uploads = folder.resolve() / "uploads"
-        self.settings = self._captioner.settings_of(options)
+        self.settings = self._captioner.configured(**options).settings
         self.k_range = min(1, self.settings.k), max(_MOST_K, self.settings.k)
         self.lambda_reach = max(1.0, abs(self.settings.mmr_lambda))
         beams = options.get("num_beams") or captioner.model.generation_config.num_beams or 1
@@ -75,9 +75,9 @@ class Answers:
         if captions and self._is_starter and options.get("naming") is None:
             options["naming"] = 0.0  # As in `load_captioner`, the user's wording stands against the starter's names.
         captioner = self._stores.captioner_for(captions)
-        if captioner.store is None and captioner.settings_of(options).needs_datastore:
+        if captioner.store is None and captioner.configured(**options).settings.needs_datastore:
             raise TTLLCapError("This model has no captions of its own to look through. Paste some of yours.")
-        [result] = captioner.caption_batch(self._vectors[key], details=True, **options)
+        [result] = captioner.configured(**options).caption_batch(self._vectors[key], details=True)
         if result.is_unsure:
             raise TTLLCapError("The model is too unsure of this photo for the demo's --min_confidence.")
         origin = {"is_starter": self._is_starter, "is_pasted": bool(captions)}
@@ -86,7 +86,7 @@ class Answers:
             "details": render(
                 "details.html",
                 alternatives=[other.text for other in result.alternatives()[:_ALTERNATIVES]],
-                retrieved=result.prompt.retrieved.records(),
+                retrieved=result.retrieved,
                 store_size=len(captioner.store or ()),
                 **origin,
             ),

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from ...corrections.suggesting import Suggester, Suggestion, suggest
 from ...library.history import History
 from ...library.personal_store import Correction, PersonalStore
+from ...stages.correct import Suggester, Suggestion, suggest
 from ...support.errors import TTLLCapError
 from ...support.processes import batched
 from .details import DetailsCache

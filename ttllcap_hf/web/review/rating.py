@@ -46,7 +46,7 @@ class Rater:
         return bool(names)
 
     def _start(self) -> None:
-        review, self._captioner = self._review, self._load()
+        review, self._captioner = self._review, self._load().configured(**self._options)
         encoder = EncoderId.of(self._captioner.encoder())
         with review.lock:
             review.cache.use(encoder)
@@ -95,25 +95,17 @@ class Rater:
 
     def _judge(self, captioner: "Captioner", vectors: dict[str, np.ndarray]) -> list[Record]:
         """The confidence is that of the caption which is there, whoever wrote it, so nothing need be decoded."""
-        from ...naming.confidence import confidences
-        from ...naming.matching import matcher_for
-
-        if not vectors:
-            return []
-        queries, store = captioner.retriever.queries(np.array(list(vectors.values()))), captioner.store
-        nearest = store.search(queries, 1)[0][:, 0].tolist() if store else [None] * len(queries)
-        records = []
-        for name, matches, near in zip(vectors, matcher_for(captioner.encoder()).match(queries), nearest, strict=True):
-            caption = self._review.editor.found[name].caption
-            [confidence] = confidences([caption or ""], matches, near)
-            records.append({"tags": matches.tags, "confidence": confidence, "rated": caption})
-        return records
+        texts = [self._review.editor.found[name].caption for name in vectors]
+        rated = captioner.rate(np.array(list(vectors.values())), [text or "" for text in texts]) if vectors else []
+        return [
+            {"tags": each.tags, "confidence": each.confidence, "rated": text}
+            for each, text in zip(rated, texts, strict=True)
+        ]
 
     def _write_alternatives(self, captioner: "Captioner", names: list[str]) -> None:
         review = self._review
-        beams = self._options.get("num_beams") or captioner.model.generation_config.num_beams
         vectors = np.array([review.cache.photos[name].vector for name in names])
-        captions = captioner.caption_batch(vectors, **self._options, num_return_sequences=beams)
+        captions = captioner.configured(num_return_sequences=captioner.beams).caption_batch(vectors)
         texts = [[caption.text, *(other.text for other in caption.alternatives())] for caption in captions]
         with review.lock:
             review.cache.add([{"name": name, "alternatives": own} for name, own in zip(names, texts, strict=True)])

@@ -1,0 +1,1 @@
+"""English: words, plurals, articles, phrases and the names of things."""

@@ -1,1 +1,0 @@
-"""From a vector to a prompt: neighbours, MMR, order and vocabularies."""

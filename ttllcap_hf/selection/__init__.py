@@ -1,1 +1,0 @@
-"""Guiding the search for captions, and choosing among the candidates."""

@@ -1,0 +1,1 @@
+"""The stages of captioning. `captioner.py` knows their order."""

@@ -1,0 +1,35 @@
+"""Running the decoder's search, and turning what it found into text."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ..settings import Settings
+from ..support.errors import require
+from ..support.processes import batched
+
+_WHOLE_CAPTION = 32  # Tokens enough for a caption to end by itself.
+
+
+class Drafts(NamedTuple):
+    texts: list[list[str]]  # Each photo's, in the order of the search.
+    wanted: int  # How many of them the caller asked for.
+    most_tokens: int | None  # A limit that the search has left to shaping.
+
+
+def decode(model: Any, tokenizer: Any, arguments: Mapping[str, Any], settings: Settings, guide: Any) -> Drafts:
+    """`arguments` are those of `generate`. Where there is a choice to make, every beam or sample is a draft."""
+    wanted, limit = (model.generation_value(name, arguments) for name in ("num_return_sequences", "max_new_tokens"))
+    changes, most_tokens = {}, None
+    if settings.has_choice:
+        changes["num_return_sequences"] = max(model.generation_value("num_beams", arguments) or 1, wanted or 1)
+        if model.generation_value("do_sample", arguments):
+            changes["num_beams"] = 1  # Beams that sample are nearly alike; independent samples make better drafts.
+    if limit and (settings.finished_weight or settings.limits_words):
+        fits = settings.min_words <= limit
+        require(fits, "min_words", settings.min_words, f"at most max_new_tokens, which is {limit}")
+        # Only a whole caption shows where its phrases end.
+        room = model.room_after(arguments["attention_mask"])
+        changes["max_new_tokens"], most_tokens = max(limit, min(_WHOLE_CAPTION, room)), limit
+    tokens = model.search(**{**arguments, **changes}, guide=guide)
+    texts = [text.strip() for text in tokenizer.batch_decode(tokens, skip_special_tokens=True)]
+    return Drafts(list(batched(texts, len(texts) // len(arguments["input_ids"]))), wanted or 1, most_tokens)

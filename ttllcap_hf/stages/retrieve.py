@@ -1,0 +1,105 @@
+"""The captions nearest to each query, less those that training must not see."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..corpora.captions import text_key
+from ..datastore.store import Datastore
+from ..records import NO_NEIGHBOURS, Neighbours
+
+_FIRST_MARGIN = 16  # Room for a typical group, so that one search is usually enough.
+_NEAR_SHARE, _NEAR_RANKS = 1 / 800, (4, 32)  # Of the store: the ranks in which an added caption fits the image.
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    text_keys: frozenset[str]
+    group: str | None = None
+
+    def allows(self, text: str, group: str | None) -> bool:
+        return (group is None or group != self.group) and text_key(text) not in self.text_keys
+
+
+def find_neighbours(
+    store: Datastore, queries: np.ndarray, count: int, exclusions: Sequence[Exclusion] | None = None
+) -> list[Neighbours]:
+    """Up to `count` per query, most similar first."""
+    found = [NO_NEIGHBOURS] * len(queries)
+    pending, fetch = list(range(len(queries))), count + (_FIRST_MARGIN if exclusions else 0)
+    while pending:
+        similarities, rows = store.search(queries[pending], fetch)
+        real = rows >= 0  # FAISS pads with -1, which would read as the last row.
+        texts = store.column("caption", rows[real])
+        groups = store.column("group", rows[real]) if exclusions else []
+        ends = real.sum(1).cumsum()
+        short = []
+        for line, query in enumerate(pending):
+            span = slice(ends[line] - real[line].sum(), ends[line])
+            neighbours = Neighbours(rows[line, real[line]], similarities[line, real[line]], texts[span])
+            exhausted = len(neighbours) < fetch
+            if exclusions:
+                allowed = map(exclusions[query].allows, neighbours.texts, groups[span])
+                neighbours = neighbours.take(np.flatnonzero(list(allowed)))
+            found[query] = neighbours.first(count)
+            if len(neighbours) < count and not exhausted:
+                short.append(query)
+        pending, fetch = short, 4 * fetch
+    return found
+
+
+def added_first(neighbours: Neighbours, added_from: int) -> Neighbours:
+    """Added captions that are among the very nearest go to the front."""
+    is_near = (neighbours.rows >= added_from) & (
+        np.arange(len(neighbours)) < np.clip(_NEAR_SHARE * added_from, *_NEAR_RANKS)
+    )
+    return neighbours.take(np.argsort(~is_near, kind="stable")) if is_near.any() else neighbours
+
+
+def voting_texts(neighbours: Neighbours, count: int, added_from: int) -> list[str]:
+    """Added captions at the front are repeated until they hold about half of the votes, so that a few can steer."""
+    leading = int(np.cumprod(neighbours.rows >= added_from).sum())
+    repeated = [neighbours.texts[at % leading] for at in range(count // 4)] if leading else []
+    return (repeated + neighbours.texts)[:count]
+
+
+def rank_weights(count: int) -> np.ndarray:
+    """Weights that fall with rank and sum to 1. Unlike similarities, ranks mean the same for images and for text."""
+    weights = 1 / (np.arange(count) + 16.0)
+    return weights / weights.sum()
+
+
+MMR_POOL = 50
+
+
+def mmr(similarities: np.ndarray, vectors: np.ndarray, k: int, weight: float) -> np.ndarray:
+    """The paper's equation 1 for a batch: (queries, k) positions in the order picked, and -1 once none are left.
+
+    `similarities` is (queries, pool), with -inf for padding, and `vectors` is (queries, pool, dimensions).
+    """
+    queries = np.arange(len(similarities))
+    remaining = similarities.copy()
+    closest_picked = np.zeros_like(similarities)
+    picks = np.full((len(queries), k), -1)
+    for step in range(min(k, similarities.shape[1])):
+        pick = (remaining - weight * closest_picked).argmax(1)
+        picks[:, step] = np.where(np.isfinite(remaining[queries, pick]), pick, -1)
+        remaining[queries, pick] = -np.inf
+        to_pick = np.einsum("qpd,qd->qp", vectors, vectors[queries, pick])
+        closest_picked = to_pick if step == 0 else np.maximum(closest_picked, to_pick)
+    return picks
+
+
+def select(store: Datastore, pools: Sequence[Neighbours], k: int, mmr_lambda: float) -> list[Neighbours]:
+    """Each pool's `k` captions, most similar to the query first."""
+    if not (k and mmr_lambda):
+        return [pool.first(k) for pool in pools]
+    size = max(k, MMR_POOL)
+    similarities = np.full((len(pools), size), -np.inf, np.float32)
+    rows = np.zeros((len(pools), size), np.int64)
+    for line, pool in enumerate(pools):
+        top = pool.first(size)
+        similarities[line, : len(top)], rows[line, : len(top)] = top.similarities, top.rows
+    picks = mmr(similarities, store.vectors(rows.ravel()).reshape(*rows.shape, -1), k, mmr_lambda)
+    return [pool.take(np.sort(picked[picked >= 0])) for pool, picked in zip(pools, picks, strict=True)]

@@ -1,0 +1,142 @@
+"""What guidance and the scorers know of a store's language."""
+
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..support.processes import batched
+from .ngrams import NgramWeights, plain_words
+from .prompt import tokenize_text
+
+_RARELY_LAST, _FEW_USES = 0.02, 5
+_COMMON = 0.1  # Uses per caption.
+_SMALL_STORE = 2000
+_MOST_REMEMBERED = 25_000
+_AT_ONCE = 1000  # A tokenizer holds kilobytes for each text of a call.
+_FORMS, _REPEATABLE = 4, ("the", "and")
+_ENGLISH = Path(__file__).parents[1] / "starter" / "captions"
+
+
+def _uses_and_endings(captions: list[list[int]]) -> tuple[Counter[int], Counter[int]]:
+    return Counter(chain.from_iterable(captions)), Counter(tokens[-1] for tokens in captions if tokens)
+
+
+def _remembered(
+    known: dict[str, list[int]], texts: list[str], split: Callable[[list[str]], list[list[int]]]
+) -> list[list[int]]:
+    """The same captions are near many images. The first to come are kept, which are mostly the store's sample."""
+    new: dict[str, list[int]] = {}
+    for share in batched([text for text in texts if text not in known], _AT_ONCE):
+        new.update(zip(share, split(share), strict=True))
+    if len(known) < _MOST_REMEMBERED:
+        known.update(new)
+    return [new[text] if text in new else known[text] for text in texts]
+
+
+@dataclass(frozen=True)
+class Wording:
+    """How a store's captions are worded, in the decoder's tokens. Each table is built on first use."""
+
+    tokenizer: Any
+    separator: str
+    sample: list[str]
+    unit: str = "tokens"  # What `as_words` counts.
+    _written: dict[str, list[int]] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _words: dict[str, list[int]] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def as_written(self, texts: list[str]) -> list[list[int]]:
+        """As the decoder would write them after its prompt."""
+        return _remembered(self._written, texts, self._write)
+
+    def as_words(self, texts: list[str]) -> list[list[int]]:
+        """Without case and punctuation."""
+        return _remembered(self._words, texts, self._split)
+
+    def _write(self, texts: list[str]) -> list[list[int]]:
+        return tokenize_text(self.tokenizer, [self.separator + text for text in texts])
+
+    def _split(self, texts: list[str]) -> list[list[int]]:
+        plain = list(map(plain_words, texts))
+        if self._counts_words:
+            return [[zlib.crc32(word.encode(errors="replace")) for word in text.split()] for text in plain]
+        return tokenize_text(self.tokenizer, plain)
+
+    @cached_property
+    def _counts_words(self) -> bool:
+        """A script without spaces has only its tokens."""
+        return self.unit == "words" and sum(" " in text for text in self.sample) > len(self.sample) / 2
+
+    @cached_property
+    def word_forms(self) -> np.ndarray:
+        """For each token that opens a word, the tokens of that word in any case and number, padded with -1.
+
+        Short words have none, as they are the ones that a caption may well repeat.
+        """
+        tokens = sorted(set(chain.from_iterable(self._written_sample)))
+        by_stem = defaultdict(list)
+        for token, text in zip(tokens, self.tokenizer.batch_decode([[token] for token in tokens]), strict=True):
+            if text.startswith(" ") and text[1:].isalpha() and len(stem := text[1:].lower().removesuffix("s")) >= 3:
+                by_stem[stem].append(token)
+        forms = np.full((len(self.tokenizer), _FORMS), -1)
+        for stem, alike in by_stem.items():
+            if stem not in _REPEATABLE:
+                forms[alike, : min(len(alike), _FORMS)] = alike[:_FORMS]
+        return forms
+
+    @cached_property
+    def full_stop(self) -> int | None:
+        """The token that ends most captions, if it is a sign and no word."""
+        ((token, _),) = Counter(tokens[-1] for tokens in self._written_sample).most_common(1)
+        return token if self.tokenizer.decode([token]).strip() in (".", "。", "।") else None
+
+    @cached_property
+    def commonest(self) -> list[int]:
+        """All tokens that are written, the commonest first."""
+        return [token for token, _ in Counter(chain.from_iterable(self._written_sample)).most_common()]
+
+    @cached_property
+    def _written_sample(self) -> list[list[int]]:
+        return self.as_written(self.sample)
+
+    @cached_property
+    def written_weights(self) -> NgramWeights:
+        return NgramWeights(self._written_sample)
+
+    @cached_property
+    def word_weights(self) -> NgramWeights:
+        return NgramWeights(self._sample_words)
+
+    def ending_share(self, token: int) -> float:
+        """How often a caption ends with this token, of the times that it is used. A rare token is given the benefit."""
+        uses, endings = self._endings
+        if uses[token] < 1 / _RARELY_LAST and len(self.sample) < _SMALL_STORE:
+            uses, endings = self._endings_with_english
+        return (endings[token] + 1) / max(uses[token], _FEW_USES)
+
+    def is_common(self, token: int) -> bool:
+        return self._endings[0][token] >= _COMMON * len(self.sample)
+
+    def is_never_last(self, token: int) -> bool:
+        """Whether it is common but hardly ever ends a caption: in English "a", "of", "with" and their like."""
+        return self.ending_share(token) < _RARELY_LAST
+
+    @cached_property
+    def _endings(self) -> tuple[Counter[int], Counter[int]]:
+        return _uses_and_endings(self._sample_words)
+
+    @cached_property
+    def _endings_with_english(self) -> tuple[Counter[int], Counter[int]]:
+        """A few captions can't show where sentences end, so some of the starter's are counted too."""
+        english = [line for path in sorted(_ENGLISH.glob("*.txt")) for line in path.read_text("utf-8").splitlines()]
+        return _uses_and_endings(self._sample_words + (self.as_words(english[::5]) if english else []))
+
+    @cached_property
+    def _sample_words(self) -> list[list[int]]:
+        return self.as_words(self.sample)
