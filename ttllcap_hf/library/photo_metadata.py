@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import pillow_heif
-from PIL import Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
+from PIL import Image, JpegImagePlugin, PngImagePlugin
 from PIL.ExifTags import IFD
 from PIL.ExifTags import Base as Exif
 
@@ -48,6 +48,10 @@ _OUTRANKED = {
     Exif.Orientation: ["tiff:Orientation"],
     Exif.DateTimeOriginal: ["exif:DateTimeOriginal", "exif:DateTimeDigitized", "exif:GPSTimeStamp", "xmp:CreateDate"],
 }
+_EXIF_DESCRIPTIONS = (Exif.ImageDescription, Exif.UserComment, Exif.XPComment, Exif.XPSubject)
+_TAGS = {*_EXIF_TEXTS, *_EXIF_DESCRIPTIONS, *_OUTRANKED, Exif.Artist, Exif.XPAuthor, Exif.XPKeywords, Exif.Make}
+_TAGS |= {Exif.Model, IFD.Exif, Exif.XMLPacket, Exif.IPTCNAA, Exif.ImageResources, _PANASONIC_PREVIEW}
+_TYPE_SIZES = {3: 2, 4: 4, 8: 2, 9: 4, 13: 4, 16: 8, 18: 8}
 
 
 class PhotoMetadata(NamedTuple):
@@ -61,7 +65,7 @@ class PhotoMetadata(NamedTuple):
 @dataclass
 class _Blocks:
     xmp: list[bytes] = field(default_factory=list)
-    exif: dict[int, Any] = field(default_factory=dict)
+    exif: dict[int, bytes] = field(default_factory=dict)
     iptc: bytes = b""
     byte_order: str = "<"
 
@@ -93,7 +97,7 @@ def read_metadata(photo: Path) -> PhotoMetadata:
         packet.add("dc:creator", creators)
     return PhotoMetadata(
         packet,
-        iptc[_IPTC_CAPTION] + exif(Exif.ImageDescription, Exif.UserComment, Exif.XPComment, Exif.XPSubject),
+        iptc[_IPTC_CAPTION] + exif(*_EXIF_DESCRIPTIONS),
         iptc[_IPTC_KEYWORDS] + split(exif(Exif.XPKeywords)),
         (_exif_text(blocks, Exif.Make), _exif_text(blocks, Exif.Model)),
         Exif.ImageDescription in blocks.exif or "tiff:ImageDescription" in packet,
@@ -138,7 +142,7 @@ def _read_blocks(file: BinaryIO, blocks: _Blocks) -> None:
         elif head.startswith(b"RIFF") or head[4:11] == b"ftypavi":
             _read_info(Image.open(file, formats=["WEBP", "AVIF"]).info, blocks)
         elif head[4:8] == b"ftyp":
-            blocks.exif[Exif.Orientation] = 1  # A HEIC is turned by its container alone.
+            blocks.exif[Exif.Orientation] = b""  # A HEIC is turned by its container alone.
             _read_info(pillow_heif.open_heif(file).info, blocks)
         else:
             _scan(file, blocks)
@@ -188,47 +192,47 @@ def _read_png(file: BinaryIO, blocks: _Blocks) -> None:
     info = PngImagePlugin.PngImageFile(io.BytesIO(b"".join(kept) + b"\0\0\0\0IDAT")).info
     for kind in ("xmp", "exif", "iptc"):
         if profile := info.get(f"Raw profile type {kind}"):  # ImageMagick's form: a name, a length, and hex digits.
-            info.setdefault(kind, bytes.fromhex("".join(profile.split()[2:])))
+            info.setdefault(kind, bytes.fromhex(profile.split("\n", 3)[3]))
     _read_info(info, blocks)
     blocks.iptc = info.get("iptc", b"")
 
 
 def _read_tiff(file: BinaryIO, blocks: _Blocks) -> None:
+    """Pillow refuses most RAW files, and cuts IPTC short where it is stored as numbers, as Photoshop does."""
     header = file.read(16)
-    blocks.byte_order, usual = ("<", b"II*\0") if header.startswith(b"II") else (">", b"MM\0*")
-    # Olympus and Panasonic put a number of their own in the header. BigTIFF's is 43.
-    header = header if 43 in header[2:4] else usual + header[4:8]
-    first, second = TiffImagePlugin.ImageFileDirectory_v2(header), TiffImagePlugin.ImageFileDirectory_v2(header)
-    file.seek(first.next)
-    first.load(file)
-    with suppress(Exception):
-        file.seek(first[IFD.Exif])
-        second.load(file)
-    for directory in (first, second):
-        for tag in directory:
-            with suppress(Exception):
-                blocks.exif.setdefault(tag, directory[tag])
-    if xmp := _bytes(blocks, Exif.XMLPacket):
+    order = blocks.byte_order = "<" if header.startswith(b"II") else ">"
+    is_big = 43 in header[2:4]  # BigTIFF.
+    word, first = (f"{order}Q", header[8:]) if is_big else (f"{order}I", header[4:8])
+
+    def read(layout: str) -> tuple[Any, ...]:
+        return struct.unpack(layout, file.read(struct.calcsize(layout)))
+
+    def directory(offset: bytes) -> dict[int, bytes]:
+        file.seek(*struct.unpack(word, offset))
+        [count], values = read(word if is_big else f"{order}H"), {}
+        entries = [read(order + ("HHQ8s" if is_big else "HHI4s")) for _ in range(min(count, 1000))]
+        for tag, kind, items, value in entries:
+            if tag in _TAGS and tag not in values and (size := items * _TYPE_SIZES.get(kind, 1)) <= MAX_XMP_BYTES:
+                if size > len(value):
+                    file.seek(*struct.unpack(word, value))
+                    value = file.read(size)
+                is_rating = tag == Exif.Rating and size == 2
+                values[tag] = b"%d" % struct.unpack_from(f"{order}h", value) if is_rating else value[:size]
+        return values
+
+    tags = directory(first)
+    with suppress(KeyError, struct.error):
+        tags = directory(tags[IFD.Exif]) | tags
+    blocks.exif = tags | blocks.exif
+    if xmp := tags.get(Exif.XMLPacket):
         blocks.xmp.append(xmp)
-    blocks.iptc = _bytes(blocks, Exif.IPTCNAA) or _bytes(blocks, Exif.ImageResources)
-    if (preview := _bytes(blocks, _PANASONIC_PREVIEW)).startswith(b"\xff\xd8"):
-        del blocks.exif[_PANASONIC_PREVIEW]
-        _read_jpeg(io.BytesIO(preview), blocks)
-
-
-def _bytes(blocks: _Blocks, tag: int) -> bytes:
-    """Programs disagree on a tag's type: Photoshop stores IPTC as 32-bit numbers."""
-    value = blocks.exif.get(tag, b"")
-    if isinstance(value, tuple) and len(value) == 1:
-        value = value[0]
-    with suppress(struct.error):
-        if isinstance(value, tuple):
-            return struct.pack(f"{blocks.byte_order}{len(value)}I", *value)
-    return value if isinstance(value, bytes) else str(value).encode("latin-1", "replace")
+    blocks.iptc = tags.get(Exif.IPTCNAA) or tags.get(Exif.ImageResources, b"")
+    if header.startswith(b"IIU") and _PANASONIC_PREVIEW in tags:
+        _read_jpeg(io.BytesIO(tags[_PANASONIC_PREVIEW]), blocks)
 
 
 def _exif_text(blocks: _Blocks, tag: int) -> str:
-    data, encoding = _bytes(blocks, tag), "utf-16-le" if Exif.XPTitle <= tag <= Exif.XPSubject else None
+    data, encoding = blocks.exif.get(tag, b""), "utf-16-le" if Exif.XPTitle <= tag <= Exif.XPSubject else None
     if tag == Exif.UserComment and data.startswith((b"ASCII", b"UNICODE", b"JIS", bytes(8))):
         code, data = data[:8], data[8:]
         if code.startswith(b"UNICODE"):  # Its byte order is often not the file's, but the zeros show it.
