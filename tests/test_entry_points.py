@@ -11,7 +11,7 @@ from ttllcap_hf import __version__, load_captioner
 COLD_START = """
 import json, sys
 from PIL import Image
-from transformers import AutoModel, AutoProcessor, pipeline
+from transformers import AutoModel, AutoModelForImageTextToText, AutoProcessor, pipeline
 
 folder, first, second = sys.argv[1:]
 assert "ttllcap_hf" not in sys.modules
@@ -19,10 +19,12 @@ assert "ttllcap_hf" not in sys.modules
 print(json.dumps([captions, sys.modules["ttllcap_hf"].__file__]))
 """
 PIPELINE = """
+assert type(pipeline("image-text-to-text", model=folder, trust_remote_code=True)).__name__ == "TTLLCapPipeline"
 captioner = pipeline("image-to-text", model=folder, trust_remote_code=True)
 captions = [output[0]["generated_text"] for output in captioner([first, Image.open(second)], batch_size=16)]
 """
 AUTO_CLASSES = """
+assert type(AutoModelForImageTextToText.from_pretrained(folder, trust_remote_code=True)).__name__ == "TTLLCapModel"
 processor = AutoProcessor.from_pretrained(folder, trust_remote_code=True)
 model = AutoModel.from_pretrained(folder, trust_remote_code=True)
 ids = model.generate(**processor(images=[Image.open(first), Image.open(second)], return_tensors="pt"))

@@ -17,7 +17,7 @@ from .encoders.factory import LazyEncoder
 from .encoders.image_stream import ImageSource, stream_vectors
 from .language.ban import ban_of
 from .library.personal_store import EncoderId, PersonalStore
-from .records import Candidate, Caption
+from .records import Candidate, Caption, Reading
 from .settings import SETTING_NAMES, Settings
 from .stages.choose import choose
 from .stages.correct import Suggester, correct
@@ -26,6 +26,7 @@ from .stages.evidence import Evidence, Photo
 from .stages.guide import guide_for
 from .stages.judge import judge
 from .stages.prompt import Prompt, PromptWriter
+from .stages.read import quote, read_all
 from .stages.retrieve import Exclusion, voting_texts
 from .stages.retriever import Retriever
 from .stages.shape import shape
@@ -125,17 +126,29 @@ class Captioner:
     def encode(self, images: Iterable[ImageSource]) -> np.ndarray:
         return np.array(list(stream_vectors(self.encoder(), images)))
 
+    def read(self, images: Sequence[ImageSource]) -> list[Reading]:
+        """The words in each, if `read_text` asks for them."""
+        return read_all(images) if self.settings.read_text else []
+
     def caption_batch(
-        self, vectors: np.ndarray, exclusions: Sequence[Exclusion] = (), details: bool = False
+        self,
+        vectors: np.ndarray,
+        exclusions: Sequence[Exclusion] = (),
+        details: bool = False,
+        readings: Sequence[Reading] = (),
     ) -> list[Caption]:
-        """`details` adds the tags, and each candidate's confidence. `min_confidence` adds the confidence too."""
+        """`details` adds the tags, and each candidate's confidence. `min_confidence` adds the confidence too.
+
+        Words are quoted only from `readings`, which come from `read`.
+        """
 
         def caption_share(span: slice) -> list[Caption]:
             inputs, _, evidence = self.prepare(vectors[span], exclusions[span], details)
             tensors = {name: torch.from_numpy(values) for name, values in inputs.items()}
             return write(self.model, {**self.generation, **tensors}, evidence, self.encoder)
 
-        return list(chain.from_iterable(in_shares_that_fit(len(vectors), caption_share)))
+        captions = list(chain.from_iterable(in_shares_that_fit(len(vectors), caption_share)))
+        return [quote(*pair, self.settings) for pair in zip(captions, readings, strict=True)] if readings else captions
 
     def rate(self, vectors: np.ndarray, texts: Sequence[str]) -> list[Caption]:
         """The tags and confidence of captions that are there already, whoever wrote them."""
@@ -176,7 +189,8 @@ class Captioner:
             for batch in batches:
                 vectors = list(islice(stream, len(batch)))
                 readable = [vector for vector in vectors if vector is not None]
-                captions = iter(self.caption_batch(np.stack(readable), details=details) if readable else ())
+                readings = self.read([photo for photo, row in zip(batch, vectors, strict=True) if row is not None])
+                captions = iter(self.caption_batch(np.stack(readable), (), details, readings) if readable else ())
                 # The stream reads ahead, so later errors may be there already.
                 yield [errors.pop(0) if vector is None else next(captions) for vector in vectors]
 

@@ -11,6 +11,7 @@ from torch import nn
 from transformers import (
     AutoModel,
     AutoModelForCausalLM,
+    AutoModelForImageTextToText,
     GenerationConfig,
     GenerationMixin,
     LogitsProcessorList,
@@ -290,3 +291,4 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
 
 
 AutoModel.register(TTLLCapConfig, TTLLCapModel)
+AutoModelForImageTextToText.register(TTLLCapConfig, TTLLCapModel)

@@ -1,4 +1,4 @@
-"""The `image-to-text` pipeline."""
+"""The pipeline of `image-to-text` and `image-text-to-text`."""
 
 from collections.abc import Sized
 from dataclasses import replace
@@ -37,6 +37,9 @@ class TTLLCapPipeline(Pipeline):
     A call takes any setting of the processor or of `generate`. `num_return_sequences` gives alternatives, and
     `return_details=True` adds their confidence and scores, the tags and the retrieved captions. An image whose
     confidence is below `min_confidence` gets empty text.
+
+    As in `image-text-to-text`, the image may be in a chat, which comes back with the caption as its next message
+    unless `return_full_text=False`. The words of a chat or of `text` are ignored.
     """
 
     _load_processor = True
@@ -51,10 +54,20 @@ class TTLLCapPipeline(Pipeline):
     def captioner(self) -> Captioner:
         return replace(self.processor.captioner(self.model), corrections=self.corrections)
 
-    def __call__(self, inputs: Any = None, *, images: Any = None, **kwargs: Any) -> Any:
-        if (inputs is None) == (images is None):
-            raise TTLLCapError("Give the pipeline its images once: as the first argument, or as `images`.")
-        images = images if inputs is None else inputs
+    def __call__(
+        self, inputs: Any = None, text: Any = None, *, images: Any = None, return_full_text: bool = True, **kwargs: Any
+    ) -> Any:
+        given = [each for each in (inputs, images, text if _chats_in(text) else None) if each is not None]
+        if len(given) != 1:
+            raise TTLLCapError("Give the pipeline its images once: as the first argument, as `images`, or in a chat.")
+        [images] = given
+        if chats := _chats_in(images):
+            outputs = self([_image_in(chat) for chat in chats], **kwargs)
+            for chat, row in ((chat, row) for chat, rows in zip(chats, outputs, strict=True) for row in rows):
+                row["input_text"] = chat
+                if return_full_text:
+                    row["generated_text"] = [*chat, {"role": "assistant", "content": row["generated_text"]}]
+            return outputs if chats is images else outputs[0]
         if kwargs.get("batch_size") is None:
             options = {name: value for name, value in kwargs.items() if name not in ("batch_size", "num_workers")}
             options = self._forward_params | self._sanitize_parameters(**options)[1]
@@ -89,7 +102,8 @@ class TTLLCapPipeline(Pipeline):
     def _forward(self, inputs: dict[str, Any], details: bool = False, **options: Any) -> dict[str, Any]:
         captioner, images = self.captioner.configured(**options), inputs["image"]
         is_batch = isinstance(images, list)
-        results = captioner.caption_batch(captioner.encode(images if is_batch else [images]), details=details)
+        images = images if is_batch else [images]
+        results = captioner.caption_batch(captioner.encode(images), details=details, readings=captioner.read(images))
         return {"result": results if is_batch else results[0]}
 
     def postprocess(self, outputs: dict[str, Caption], return_details: bool = False) -> list[dict[str, Any]]:
@@ -116,6 +130,29 @@ class TTLLCapPipeline(Pipeline):
         return publish_checkpoint(self.model, self.captioner, repo_id, **options)
 
 
+def _chats_in(value: Any) -> Any:
+    """A list of chats as it is, one chat in a list, and for anything else an empty list."""
+
+    def is_chat(each: Any) -> bool:
+        return (
+            isinstance(each, list | tuple) and bool(each) and all(isinstance(at, dict) and "role" in at for at in each)
+        )
+
+    return [value] if is_chat(value) else value if isinstance(value, list | tuple) and all(map(is_chat, value)) else []
+
+
+def _image_in(chat: list[dict[str, Any]]) -> Any:
+    """That of the last message that has one."""
+    for content in (message.get("content") for message in reversed(chat)):
+        parts = [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
+        found = [part[key] for part in parts for key in ("image", "url", "path", "base64", "image_url") if key in part]
+        if len(found) == 1:
+            return found[0].get("url", found[0]) if isinstance(found[0], dict) else found[0]
+        if found:
+            break
+    raise TTLLCapError('A chat needs one image in a message\'s content, as in [{"type": "image", "url": "photo.jpg"}].')
+
+
 def load_captioner(
     model: str | Path | None = None,
     *,
@@ -139,6 +176,7 @@ def load_captioner(
     `options` are the Hub's, such as `revision`, and defaults for every call.
     """
     require(int8 in (True, False, None, "auto"), "int8", int8, "True, False or auto")
+    Settings().updated(read_text=options.get("read_text"))  # Its extra may be missing.
     if fast and corrections is not None:
         raise TTLLCapError("fast sees photos too roughly to know a corrected one again; drop it, or corrections.")
     device = choose_device("cpu" if int8 and int8 != "auto" and device is None else device)

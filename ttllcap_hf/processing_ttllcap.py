@@ -71,6 +71,8 @@ class TTLLCapProcessor(ProcessorMixin):
         captioner = replace(self.captioner(), settings=chosen)
         if chosen.min_confidence:
             raise TTLLCapError("`generate` gives no confidence; use the pipeline, or pass min_confidence=0.")
+        if chosen.read_text:
+            raise TTLLCapError("`generate` can't quote a picture's words; use the pipeline, or pass read_text=False.")
         image_vectors = torch.as_tensor(self.encode_images(images) if images is not None else vectors)
         inputs, _, evidence = captioner.prepare(image_vectors.float().cpu().numpy())
         features = BatchFeature(inputs, tensor_type=return_tensors)

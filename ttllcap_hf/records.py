@@ -54,6 +54,18 @@ class Candidate:
     is_persons: bool = False  # It was taken from a person's caption.
 
 
+class Line(NamedTuple):
+    text: str
+    confidence: float
+
+
+class Reading(NamedTuple):
+    """The words in a picture: all lines from top to bottom, and the prominent ones."""
+
+    lines: Sequence[Line] = ()
+    headline: str = ""
+
+
 @dataclass(frozen=True)
 class Caption:
     """All that is said of one photo."""
@@ -64,6 +76,7 @@ class Caption:
     is_unsure: bool = False  # Whether the confidence is below `min_confidence`.
     prefix: str = ""
     suffix: str = ""
+    reading: Reading | None = None  # Only with `read_text`.
 
     @property
     def text(self) -> str:
@@ -110,6 +123,7 @@ class Caption:
             "tags": self.tags or [],
             "alternatives": [{"caption": other.text, "confidence": other.confidence} for other in self.alternatives()],
             "retrieved": self.retrieved,
+            **({} if self.reading is None else {"text": [line._asdict() for line in self.reading.lines]}),
         }
 
     def _prefixed(self) -> str:

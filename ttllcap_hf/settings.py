@@ -3,9 +3,10 @@
 import math
 import re
 from dataclasses import dataclass, fields, replace
+from importlib.util import find_spec
 from typing import Any
 
-from .support.errors import refuse_unknown, require, setting
+from .support.errors import TTLLCapError, refuse_unknown, require, setting
 
 STYLES = ("short", "detailed", "tags")
 ORDERS = ("descending", "ascending", "random")
@@ -87,6 +88,8 @@ class Settings:
 
     def _check_shape(self) -> None:
         require(self.style in STYLES, "style", self.style, "short, detailed or tags")
+        if self.read_text and not all(map(find_spec, ("rapidocr", "onnxruntime"))):
+            raise TTLLCapError('read_text needs its extra; install it with `pip install ".[ocr]"` in a clone.')
         require(0 <= self.min_confidence <= 1, "min_confidence", self.min_confidence, "from 0 to 1")
         fits = not self.max_words or self.min_words <= self.max_words
         require(fits, "min_words", self.min_words, f"at most max_words, which is {self.max_words}")
