@@ -1,14 +1,15 @@
-"""Caption photos over HTTP, in the Hub's image-to-text protocol."""
+"""Caption photos over HTTP, for Hugging Face and OpenAI clients."""
 
 import argparse
 import os
 import signal
 from contextlib import suppress
 from dataclasses import fields
-from importlib import import_module
+from importlib.util import find_spec
 
 from ..support.errors import LOGGER, TTLLCapError
-from ..web.limits import Limits
+from ..web.hosting import free_port
+from ..web.server import Limits
 from . import options
 
 _TOKEN_VARIABLE = "TTLLCAP_SERVE_TOKEN"
@@ -26,15 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..web.hosting import free_port
-
     # All that can be refused is, before the wait for torch and the model.
     changes, token = options.caption_options(args), _token(args)
     port = free_port(args.host, args.port)
-    import_module("ttllcap_hf.web.server")
+    if not all(map(find_spec, ("pydantic", "python_multipart", "starlette", "uvicorn"))):
+        raise TTLLCapError('The server needs its extra; install it with `pip install ".[serve]"` in a clone.')
 
-    from ..web.protocol import Service
-    from ..web.server.running import serve
+    from ..web.server.app import serve
+    from ..web.server.batching import Service
 
     limits = Limits(**{entry.name: getattr(args, entry.name) for entry in fields(Limits)})
     service = Service(options.load(args, is_long_job=True), changes, limits)

@@ -2,9 +2,11 @@
 
 import asyncio
 import hmac
-from collections.abc import AsyncIterator
+import ipaddress
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 from typing import Any
 
 from starlette.applications import Starlette
@@ -13,28 +15,49 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from ...support.errors import TTLLCapError
+from ...support.errors import LOGGER, TTLLCapError
 from ...support.machine import usable_cpus
-from ..protocol import Job, Service
-from .batching import Batcher, Outcome
-from .bodies import Bodies, busy, payload_of
+from ..hosting import Running, in_background, listen
+from . import protocols
+from .batching import Batcher, Job, Outcome, Service
+from .intake import Bodies, Connection, busy
+from .protocols import Question, Reply
 
+Protocol = Callable[[bytes, Request], Question]
+SPARE_CONNECTIONS = 512  # Beyond the queue's, for uploads and for clients between requests.
 _DECODING_THREADS = min(usable_cpus(), 4)  # Each may hold a whole photo at the limit of pixels.
 
 
-def build_app(service: Service, token: str | None, batch_size: int | None) -> Starlette:
-    routes = _Routes(service, token, batch_size)
-    return Starlette(
-        routes=[Route("/", routes.caption, methods=["POST"]), Route("/health", routes.health)],
+@contextmanager
+def serve(
+    service: Service, host: str = "127.0.0.1", port: int = 0, token: str | None = None, batch_size: int | None = None
+) -> Iterator[Running]:
+    """Leaving the block closes the port, and waits for the answers to the requests that were let in."""
+    routes, limits = _Routes(service, token, batch_size), service.limits
+    app = Starlette(
+        routes=[
+            Route("/", partial(routes.caption, protocols.image_to_text), methods=["POST"]),
+            Route("/v1/chat/completions", partial(routes.caption, protocols.chat_completions), methods=["POST"]),
+            Route("/v1/responses", partial(routes.caption, protocols.responses), methods=["POST"]),
+            Route("/v1/models", routes.models),
+            Route("/health", routes.health),
+        ],
         exception_handlers=dict.fromkeys((HTTPException, TTLLCapError, ClientDisconnect), _refusal),
         lifespan=routes.lifespan,
     )
+    bounds = {"limit_concurrency": limits.max_queue + SPARE_CONNECTIONS, "timeout_keep_alive": limits.idle_seconds}
+    with listen(host, port) as listener:
+        if token is None and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+            LOGGER.warning("Anyone who can reach this computer can use the server; consider --token.")
+        with in_background(app, listener, lifespan="on", http=Connection, **bounds) as running:
+            yield running
 
 
 async def _refusal(request: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
-    return JSONResponse({"error": str(error)}, 400)
+    refusal = error if isinstance(error, HTTPException) else HTTPException(400, str(error))
+    is_openai = request.scope["path"].startswith("/v1/")
+    reason = protocols.openai_error(refusal.status_code, refusal.detail) if is_openai else refusal.detail
+    return JSONResponse({"error": reason}, refusal.status_code, refusal.headers)
 
 
 class _Routes:
@@ -55,7 +78,11 @@ class _Routes:
         load = {"queued": self._queued, "held_bytes": self._bodies.held_bytes}
         return JSONResponse({"status": "ok", **load, "images": self._batcher.images, "batches": self._batcher.batches})
 
-    async def caption(self, request: Request) -> Response:
+    async def models(self, request: Request) -> Response:
+        self._check_token(request)
+        return JSONResponse(protocols.models())
+
+    async def caption(self, protocol: Protocol, request: Request) -> Response:
         self._check_token(request)
         self._check_room()
         is_queued = False
@@ -64,13 +91,13 @@ class _Routes:
                 self._check_room()  # A place is taken only now, so that slow uploads keep nobody out.
                 self._queued, is_queued = self._queued + 1, True
                 with self._batcher.announcing():
-                    job = await asyncio.wrap_future(self._decoders.submit(self._read, body, dict(request.query_params)))
+                    job, reply = await asyncio.wrap_future(self._decoders.submit(self._read, protocol, body, request))
             outcome = await self._outcome(job, request)
         finally:
             self._queued -= is_queued
         if outcome is None:
             raise HTTPException(500, "Captioning failed; the server's log has the reason.")
-        return await _refusal(request, outcome) if isinstance(outcome, TTLLCapError) else JSONResponse(outcome)
+        return await _refusal(request, outcome) if isinstance(outcome, TTLLCapError) else reply(outcome)
 
     def _check_token(self, request: Request) -> None:
         if self._token is None:
@@ -84,9 +111,10 @@ class _Routes:
         if self._queued >= self._service.limits.max_queue:
             raise busy()
 
-    def _read(self, body: bytearray, query: dict[str, str]) -> Job:
+    def _read(self, protocol: Protocol, body: bytearray, request: Request) -> tuple[Job, Reply]:
         try:
-            return self._service.read(payload_of(bytes(body), query))
+            image, options, reply = protocol(bytes(body), request)
+            return self._service.job(image, **options), reply
         except TTLLCapError as error:
             message = str(error)
         # The first error's frames hold the photo, and an error in a future lives until the collector finds its cycle.

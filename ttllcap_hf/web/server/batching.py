@@ -1,17 +1,71 @@
-"""Gathering the images of many requests into batches for the one model."""
+"""The one model, and gathering the images of many requests into batches for it."""
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
+from PIL import Image
+
+from ...encoders.base import Pixels
+from ...photos.images import load_image
+from ...pipeline_ttllcap import TTLLCapPipeline
+from ...records import Reading
 from ...support.errors import LOGGER, TTLLCapError, first_line
-from ..protocol import Answer, Job, Service
+from . import Limits
+from .protocols import Answer
 
 Outcome = Answer | TTLLCapError | None  # None is for a fault of the server's, which is logged.
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.02, 1.0
 _WAIT_PER_BATCH_SECOND = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A request that passed every check. It holds the encoder's small input in place of the photo."""
+
+    pixels: Pixels
+    options: dict[str, Any]  # Jobs with equal ones can share a batch.
+    return_details: bool
+    readings: Sequence[Reading]  # One, with `read_text`.
+
+
+class Service:
+    """Any number of threads may make a `job`, while one at a time may `answer`."""
+
+    def __init__(self, pipeline: TTLLCapPipeline, options: dict[str, Any], limits: Limits) -> None:
+        self._pipeline, self._captioner, self.limits = pipeline, pipeline.captioner.configured(**options), limits
+        self._encoder = self._captioner.encoder()
+        # A GPU's free memory swings while a batch runs.
+        self._batch_size = cache(lambda beams: self._captioner.configured(num_beams=beams).batch_size())
+        # Settings that can't work stop the start, and not every request.
+        self.answer([self.job(Image.new("RGB", (64, 64)))])
+
+    def job(self, image: bytes | Image.Image, return_details: bool = False, **options: Any) -> Job:
+        captioner = self._captioner.configured(**options)
+        if options.get("num_return_sequences", 1) > captioner.beams:
+            raise TTLLCapError(f"'num_return_sequences' must be at most num_beams, which is {captioner.beams}.")
+        pixels = self._encoder.preprocess(
+            load_image(image, shortest_side=self._encoder.image_size, max_pixels=self.limits.max_megapixels * 10**6)
+        )
+        return Job(pixels, options, return_details, captioner.read([image]))
+
+    def batch_size(self, job: Job) -> int:
+        return self._batch_size(job.options.get("num_beams"))
+
+    def answer(self, jobs: Sequence[Job]) -> list[Answer]:
+        captioner = self._captioner.configured(**jobs[0].options)
+        vectors = captioner.encode(job.pixels for job in jobs)
+        details, readings = any(job.return_details for job in jobs), [each for job in jobs for each in job.readings]
+        captions = captioner.caption_batch(vectors, details=details, readings=readings)
+        return [
+            self._pipeline.postprocess({"result": caption}, job.return_details)
+            for job, caption in zip(jobs, captions, strict=True)
+        ]
 
 
 class Batcher:
