@@ -10,8 +10,6 @@ import pytest
 import world
 from running import upload
 
-from ttllcap_hf.support.pretrained import DEFAULT_ENCODER
-
 # With what each page takes for granted.
 PAGES = {
     "README.md": [],
@@ -31,7 +29,7 @@ PAGES = {
 
 @pytest.fixture
 def home(hub, starter, clip, siglip, gpt2, captions, photos, photo_paths, tmp_path, monkeypatch):
-    upload(clip, DEFAULT_ENCODER)
+    upload(clip, "laion/CLIP-ViT-L-14-laion2B-s32B-b82K")
     upload(siglip, "google/siglip2-base-patch16-224")
     upload(gpt2, "openai-community/gpt2")
     upload(gpt2, "distilbert/distilgpt2")

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if sys.platform == "darwin":  # Before the imports below, which bring FAISS.
-    import_module(".support.openmp", __name__).separate_runtimes()
+    import_module(".support.processes", __name__).separate_runtimes()
 
 from .configuration_ttllcap import TTLLCapConfig
 from .datastore.store import Datastore

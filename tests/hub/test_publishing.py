@@ -121,7 +121,7 @@ def test_saving_a_pipeline_pushes_all_of_it_in_one_commit(hub, captioner, photo_
 
 def test_the_trainer_pushes_the_trained_weights(hub, train, gpt2, clip, photo_paths, tmp_path):
     parts = {"decoder": upload(gpt2, "user/gpt2"), "encoder": upload(clip, "user/clip")}
-    run = train(tmp_path / "mine", push_to_hub=True, hub_private_repo=True, save_trained_only=True, **parts)
+    run = train(tmp_path / "mine", push_to_hub=True, save_trained_only=True, **parts)
     files = hub.repositories["user/mine"].files()
     assert hub.repositories["user/mine"].private and not [name for name in files if name.startswith(("model", "enc"))]
     assert all(
@@ -159,7 +159,43 @@ def test_publishing_again_keeps_an_edited_card_and_drops_outdated_weights(hub, t
     assert ttllcap("publish", checkpoint, "user/again", *flags)[0] == 0
     files = hub.repositories["user/again"].files()
     assert b"Mine" in files["README.md"] and not {"model.safetensors", "datastore/index.faiss"} & files.keys()
-    refused(ttllcap("publish", checkpoint, "user/again", "--private"), "exists and is public")
+
+
+def test_publishing_again_removes_what_was_made_for_inference_endpoints(hub, ttllcap, checkpoint):
+    assert ttllcap("publish", checkpoint, "user/model")[0] == 0
+    files, own = hub.repositories["user/model"].files(), {"requirements.txt": b"pillow"}
+    before = set(files)
+    files |= own | {"handler.py": b"from ttllcap_hf.web.endpoint import EndpointHandler"}
+    files["wheels/ttllcap_hf-0.3.0+endpoint.h1-py3-none-any.whl"] = b"PK"
+    assert ttllcap("publish", checkpoint, "user/model")[0] == 0
+    assert set(hub.repositories["user/model"].files()) == before | set(own)
+
+
+@pytest.mark.parametrize("options", [{}, {"private": None}, {"private": False}])
+def test_a_new_repository_is_private_unless_python_opens_it(hub, captioner, datastore, tmp_path, options):
+    captioner.push_to_hub("user/pipeline", datastore_repo="user/apart", **options)
+    captioner.processor.push_to_hub("user/processor", **options)
+    captioner.model.push_to_hub("user/model", **options)
+    captioner.save_pretrained(tmp_path / "saved", push_to_hub=True, **options)
+    captioner.model.save_pretrained(tmp_path / "weights", push_to_hub=True, **options)
+    with pytest.warns(UserWarning, match="encoder is a folder"):
+        Datastore(datastore).push_to_hub("user/store", **options)
+    assert [each.private for each in hub.repositories.values()] == [options.get("private") is not False] * 7
+
+
+def test_the_command_says_who_can_read_and_writes_to_a_public_repository_only_if_told(hub, ttllcap, datastore):
+    def published(name, *flags):
+        status, _, err = ttllcap("publish", datastore, name, *flags)
+        is_private = hub.repositories[f"datasets/{name}"].private
+        assert status == 0 and (f"{name} is private" in err, f"{name} is public" in err) == (is_private, not is_private)
+        return is_private
+
+    assert published("user/default") and published("user/asked", "--private") and published("user/asked", "--public")
+    assert not published("user/open", "--public") and not published("user/open", "--public")
+    hub.offered.clear()
+    for flags in ([], ["--private"]):
+        refused(ttllcap("publish", datastore, "user/open", *flags), "exists and is public")
+    assert not hub.offered
 
 
 def test_what_cannot_be_published_is_refused(hub, ttllcap, checkpoint, datastore, other_clip, tmp_path):
@@ -172,9 +208,9 @@ def test_what_cannot_be_published_is_refused(hub, ttllcap, checkpoint, datastore
 
 
 def test_a_refusal_makes_no_repository(hub, ttllcap, checkpoint, captioner, datastore):
-    assert ttllcap("publish", datastore, "user/store")[0] == 0
+    assert ttllcap("publish", datastore, "user/store", "--public")[0] == 0
     for name in ("user/store", "store"):
-        refused(ttllcap("publish", checkpoint, "user/model", "--private", "--datastore_repo", name), "is public")
+        refused(ttllcap("publish", checkpoint, "user/model", "--datastore_repo", name), "is public")
     with pytest.raises(TTLLCapError, match="holds no scores"):
         captioner.push_to_hub("user/model", datastore_repo="user/other", scores={"test": {}})
     assert list(hub.repositories) == ["datasets/user/store"]
@@ -194,7 +230,7 @@ def test_the_cards_say_where_a_part_from_a_folder_is(hub, ttllcap, checkpoint, d
 
 def test_a_store_is_as_private_as_its_model_and_replaces_no_other_work(hub, ttllcap, checkpoint, clip, datastore):
     HfApi().create_repo("user/secret", private=True)
-    flags = ["--encoder", upload(clip, "user/clip"), "--revision", "draft", "--datastore_repo"]
+    flags = ["--encoder", upload(clip, "user/clip"), "--public", "--revision", "draft", "--datastore_repo"]
     assert ttllcap("publish", checkpoint, "user/secret", *flags, "user/captions")[0] == 0
     store = hub.repositories["datasets/user/captions"]
     assert store.private and not store.files("main")
@@ -204,8 +240,8 @@ def test_a_store_is_as_private_as_its_model_and_replaces_no_other_work(hub, ttll
     HfApi().upload_file(
         path_or_fileobj=b"x", path_in_repo="data/train.parquet", repo_id="user/mine", repo_type="dataset"
     )
-    refused(ttllcap("publish", datastore, "user/mine"), "would be lost")
-    refused(ttllcap("publish", checkpoint, "user/clip"), "would be lost")
+    refused(ttllcap("publish", datastore, "user/mine", "--public"), "would be lost")
+    refused(ttllcap("publish", checkpoint, "user/clip", "--public"), "would be lost")
 
 
 def test_no_pickle_on_the_hub_is_loaded(hub, ttllcap, train_flags, checkpoint, clip, gpt2, photos, tmp_path):

@@ -26,7 +26,7 @@ def test_each_save_is_published_without_pickles_or_paths(hub, train, photo_paths
         assert "datastore/index.faiss" in files
         for path, content in files.items():
             assert not path.endswith((".bin", ".pt", ".pth")) and str(tmp_path.parent).encode() not in content, path
-    assert {path.partition("/")[0] for path in files if "/" in path} == {"datastore", "encoder", "wheels", *copies}
+    assert {path.partition("/")[0] for path in files if "/" in path} == {"datastore", "encoder", *copies}
     assert hub.offered.count("datastore/index.faiss") == 2  # At the first save, and at the end.
     assert len(sent := [path for method, path in hub.requests if method == "PUT"]) == len(set(sent))
 

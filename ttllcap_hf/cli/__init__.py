@@ -12,9 +12,9 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from ..support import VERSION
-from ..support.disk import writing
 from ..support.errors import LOGGER, TTLLCapError, first_line
-from ..support.openmp import separate_runtimes
+from ..support.files import writing
+from ..support.processes import separate_runtimes
 from . import analyze, caption, demo, evaluate, index, publish, review, serve, train
 
 _COMMANDS = {

@@ -11,7 +11,9 @@ _FOR_CHECKPOINTS = ("trained_only", "datastore_repo", "datastore", "decoder", "s
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, help="A checkpoint or a datastore.")
     parser.add_argument("repo", help="The repository, as owner/name. It is made if it is new.")
-    parser.add_argument("--private", action="store_true", default=None, help="Keep the repositories private.")
+    readers = parser.add_mutually_exclusive_group()
+    readers.add_argument("--public", action="store_true", help="Let anyone read it, your captions included.")
+    readers.add_argument("--private", action="store_true", help="Let only you read it, which is the default.")
     parser.add_argument("--revision", help="The branch to commit to. It is made if it is new.")
     parser.add_argument("--license", help="For the card, such as apache-2.0.")
     parser.add_argument("--encoder", help="The encoder's Hub id, if it was loaded from a folder.")
@@ -30,5 +32,5 @@ def run(args: argparse.Namespace) -> None:
 
     options.quiet_libraries()
     for_checkpoint = {name: value for name in _FOR_CHECKPOINTS if (value := getattr(args, name))}
-    hub_options = {"private": args.private, "revision": args.revision, "license": args.license}
+    hub_options = {"private": not args.public, "revision": args.revision, "license": args.license}
     print(publish_folder(args.folder, args.repo, args.encoder, for_checkpoint, hub_options))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..support.errors import TTLLCapError
-from ..support.hub_errors import hub_refusal
+from ..support.pretrained import hub_refusal
 from .columns import Row, name_key, useful_columns
 from .records import canonical_split, missing_split
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import platform
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,17 @@ import faiss
 import numpy as np
 import pyarrow as pa
 
-from ..support.machine import maps_files
-
 DATASTORE_VERSION = 3  # Each version only adds to the one before, which is read as it is.
 INFO_FILE, CAPTIONS_FILE, INDEX_FILE = "datastore.json", "captions.arrow", "index.faiss"
 PARQUET_FILE = "data/train.parquet"  # On the Hub, in place of the Arrow file.
 
 # Evenly spread samples, so that a store of any size opens at once. They are part of the format: never change them.
 _SAMPLED_CAPTIONS, _SAMPLED_BLOCKS, _BLOCK_BYTES = 256, 64, 16_384
+
+
+def maps_files() -> bool:
+    """Whether a store's files are mapped or read. Windows can't delete or replace a mapped file, nor its folder."""
+    return platform.system() != "Windows"
 
 
 def _spread(total: int, count: int) -> list[int]:

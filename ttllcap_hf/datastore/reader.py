@@ -18,7 +18,6 @@ from ..encoders.base import AS_WRITTEN, Encoder, unit
 from ..encoders.transformers_encoder import COMPACT
 from ..support.errors import TTLLCapError, check_version, faiss_reason
 from ..support.files import staged, surviving
-from ..support.machine import maps_files
 from ..support.pretrained import is_hub_id, loading
 from . import layout
 from .building.vectors import sample_rows
@@ -105,7 +104,7 @@ class DatastoreReader:
         from datasets import Dataset
 
         dataset = self._from_parquet or Dataset.from_file(
-            str(self.directory / CAPTIONS_FILE), in_memory=not maps_files()
+            str(self.directory / CAPTIONS_FILE), in_memory=not layout.maps_files()
         )
         if layout.captions_checksum(dataset.data.table) != layout.captions_checksum(self.table):
             dataset = Dataset(self.table)  # The folder was replaced after this store was opened.

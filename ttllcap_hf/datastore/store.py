@@ -7,8 +7,8 @@ from ..corpora.captions import as_sources, read_captions
 from ..corpora.sources import holds_captions
 from ..encoders.factory import load_encoder
 from ..support.devices import choose_device
-from ..support.disk import refuse_loop
 from ..support.errors import LOGGER, TTLLCapError, refuse_unknown
+from ..support.files import refuse_loop
 from ..support.pretrained import DEFAULT_ENCODER, HUB_OPTIONS, for_other_repositories
 from ..support.processes import join_processes
 from ..support.uploading import Target

@@ -12,8 +12,7 @@ import torch
 from huggingface_hub import CommitInfo, DatasetCard, DatasetCardData
 
 from ..encoders.factory import load_encoder
-from ..support.disk import writing
-from ..support.files import link_or_copy, shipped_folder
+from ..support.files import link_or_copy, shipped_folder, writing
 from ..support.pretrained import is_local, public_name
 from ..support.uploading import Target, as_text, source_text
 from . import layout

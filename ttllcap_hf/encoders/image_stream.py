@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 from PIL import Image
 from tqdm.auto import tqdm
 
 from ..photos.images import load_image
 from ..photos.inputs import TakenImage
 from ..support.errors import TTLLCapError
-from ..support.machine import usable_cpus
 from .base import Encoder, Pixels
 
 ImageSource = str | Path | Image.Image | TakenImage | Pixels  # Text is always a path.
@@ -47,7 +47,7 @@ def stream_vectors(
             on_error(error)
             return None
 
-    with ThreadPoolExecutor(min(usable_cpus(), 16)) as pool:
+    with ThreadPoolExecutor(min(cpu_count(), 16)) as pool:
         pending = deque(map(submit, islice(remaining, batch_size)))
         while pending:
             batch = [collect(pending.popleft()) for _ in range(len(pending))]

@@ -14,18 +14,17 @@ from ..datastore.layout import write_captions
 from ..datastore.uploading import stage_datastore, upload_datastore
 from ..encoders.factory import load_encoder
 from ..encoders.transformers_encoder import TransformersEncoder
-from ..support.disk import writing
 from ..support.errors import TTLLCapError
-from ..support.files import link_or_copy
+from ..support.files import link_or_copy, writing
 from ..support.pretrained import is_local, public_name
 from ..support.uploading import Target
 from .card import measured, model_card
-from .endpoint_files import write_endpoint_files
 from .layout import DATASTORE_FOLDER, ENCODER_FOLDER, TRAINED_FILE
 from .processor_files import write_processor
 from .trained_weights import check_decoder
 
 _WEIGHT_FILES = ("model*.safetensors", "model.safetensors.index.json", TRAINED_FILE)
+_ENDPOINT_FILES = {"wheels/ttllcap_hf-*.whl": "", "handler.py": "ttllcap_hf.web", "requirements.txt": "+endpoint."}
 _PUSH_OPTIONS = (*(entry.name for entry in fields(Target)), "datastore_repo", "scores")
 
 
@@ -81,7 +80,7 @@ def stage_checkpoint(
     if model is not None:
         model.save_pretrained(folder, trained_only=trained_only, max_shard_size=max_shard_size)
         outdated += _WEIGHT_FILES
-        outdated += [] if is_update else write_endpoint_files(folder)
+        outdated += [] if is_update else _endpoint_files(target)
         hub_datastore = entries.get("hub_datastore", None if store is None else store.hub_id)
         card = model_card(model, captioner, target, hub_datastore, trained_only, results)
     _scrub_configurations(folder)
@@ -103,6 +102,11 @@ def _upload_copy(folder: Path, target: Target, subfolder: str) -> None:
             for path in folder.glob(pattern):
                 link_or_copy(path, Path(scratch, subfolder, path.name))
         target.upload("model", Path(scratch), None, [f"{subfolder}/*"])
+
+
+def _endpoint_files(target: Target) -> list[str]:
+    """What earlier releases published for Inference Endpoints, unless the owner has replaced it."""
+    return [name for name, sign in _ENDPOINT_FILES.items() if not sign or sign in target.read("model", name)]
 
 
 def _check_decoder(model: Any) -> None:

@@ -13,12 +13,12 @@ from itertools import islice
 from pathlib import Path
 from urllib.parse import quote
 
+from joblib import cpu_count
 from tqdm.auto import tqdm
 
 from ..corpora.lines import read_lines
 from ..photos.images import load_image
 from ..support.errors import LOGGER, FileError, TTLLCapError, some
-from ..support.machine import usable_cpus
 from ..support.processes import batched
 from .base import Captioned, Entries, Format, Photo
 from .entry import Entry
@@ -70,7 +70,7 @@ body:has(:checked) figure:not(:has(mark)) {{ display: none; }}
 
     def entry_rows(self, entries: Entries) -> Iterator[str]:
         progress = tqdm(entries, "Making thumbnails", unit="image", delay=2, leave=False)
-        with ThreadPoolExecutor(min(usable_cpus(), 16)) as pool:
+        with ThreadPoolExecutor(min(cpu_count(), 16)) as pool:
             for batch in batched(progress, 64):
                 thumbnails = pool.map(_thumbnail, [photo.path for photo, _ in batch])
                 for (photo, entry), thumbnail in zip(batch, thumbnails, strict=True):

@@ -10,6 +10,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
+from joblib import cpu_count
 
 from ..language.ban import ban_of
 from ..language.words import UNSPACED
@@ -17,7 +18,6 @@ from ..photos.images import load_image
 from ..photos.inputs import TakenImage
 from ..records import Caption, Line, Reading
 from ..settings import Settings
-from ..support.machine import usable_cpus
 from .shape import count_words
 
 FINDING_SIDE = 960  # Lines are found in a copy of at most this many pixels each way, and read in one twice as large.
@@ -74,7 +74,7 @@ def read_text(image: Any) -> Reading:
 
 
 def read_all(images: Sequence[Any]) -> list[Reading]:
-    with ThreadPoolExecutor(min(usable_cpus(), _MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS)) as pool:
         return list(pool.map(read_text, images))
 
 

@@ -14,6 +14,7 @@ Result = TypeVar("Result")
 
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
+    """By default CUDA or the CPU. Apple's MPS must be named: our shapes change at every step, and it plans for each."""
     if name is None:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:

@@ -1,12 +1,16 @@
-"""Sharing a command's work among the processes that `accelerate launch` starts."""
+"""Sharing work among the processes that `accelerate launch` starts, and keeping libraries' threads apart."""
 
 import atexit
 import os
+import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
+from importlib.util import find_spec
 from itertools import islice
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from .errors import TTLLCapError, require
@@ -85,3 +89,39 @@ def join_processes(device: str | None) -> Processes:
     if device in (None, "cuda") and torch.cuda.is_available():
         device = f"cuda:{int(os.environ['LOCAL_RANK']) % torch.cuda.device_count()}"
     return Processes(torch.distributed.get_rank(), torch.distributed.get_world_size(), device)
+
+
+@cache
+def separate_runtimes() -> None:
+    """Call it before anything imports FAISS on macOS, where its wheel and torch's each bring a copy of OpenMP.
+
+    The copy that starts second aborts the process, unless KMP_DUPLICATE_LIB_OK allows it. It is also bound to the
+    first one's functions for suspending threads, so it crashes if it ever starts one. So torch comes first and keeps
+    its threads, and FAISS gets none. A FAISS that shares OpenMP, as conda's does, is left alone.
+    """
+    spec = find_spec("faiss")
+    if spec is None or not Path(spec.origin or "").with_name(".dylibs").joinpath("libomp.dylib").exists():
+        return
+    os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
+    first = next((name for name in list(sys.modules) if name in ("faiss", "torch")), "torch")
+    import torch
+
+    torch.get_num_threads()  # Starts its runtime, which reads the environment only then.
+    if first == "faiss":
+        torch.set_num_threads(1)
+        warnings.warn("faiss was imported before torch, so torch keeps to one thread; swap them.", stacklevel=2)
+    _start_faiss_with_one_thread()
+
+
+def _start_faiss_with_one_thread() -> None:
+    """`omp_set_num_threads` binds only the thread that calls it. The variable also binds those of a server."""
+    before = os.environ.get("OMP_NUM_THREADS")
+    os.environ["OMP_NUM_THREADS"] = "1"
+    try:
+        import faiss
+
+        faiss.omp_get_max_threads()
+        faiss.omp_set_num_threads(1)
+    finally:
+        del os.environ["OMP_NUM_THREADS"]
+        os.environ.update({} if before is None else {"OMP_NUM_THREADS": before})

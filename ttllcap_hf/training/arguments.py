@@ -1,6 +1,5 @@
 """`TrainingArguments` with the method's settings added, and the paper's values as defaults."""
 
-import os
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -134,6 +133,6 @@ def context_defaults(given: dict[str, Any], gpu_dtype: torch.dtype | None) -> di
 def make_arguments(given: dict[str, Any]) -> TTLLCapTrainingArguments:
     on_gpu = torch.cuda.is_available() and not given.get("use_cpu")
     defaults = context_defaults(given, half_precision(torch.device("cuda")) if on_gpu else None)
-    if not on_gpu and "LOCAL_RANK" in os.environ:  # Or each process would take itself for the only one.
+    if not on_gpu:  # Or the Trainer would take a Mac's MPS, and each of several processes itself for the only one.
         defaults["use_cpu"] = True
     return TTLLCapTrainingArguments(**defaults | given)

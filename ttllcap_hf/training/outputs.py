@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ..captioner import Captioner
@@ -14,10 +14,8 @@ from ..datastore.store import Datastore
 from ..encoders.base import AS_WRITTEN, Encoder
 from ..hub.layout import CONFIG_FILE, DATASTORE_FOLDER, TRAINED_FILE
 from ..hub.processor_files import save_processor
-from ..support.disk import refuse_loop, writing
 from ..support.errors import TTLLCapError
-from ..support.files import refuse_unwritable, staged_files, write_text
-from ..support.locks import FolderLock
+from ..support.files import locked, refuse_loop, refuse_unwritable, staged_files, write_text, writing
 from ..support.processes import ALONE, Processes
 from .arguments import TTLLCapTrainingArguments
 
@@ -33,14 +31,10 @@ def occupied(directory: Path, processes: Processes) -> Iterator[None]:
     if directory.is_file():
         raise TTLLCapError(f"{directory} is a file; choose another output_dir.")
     refuse_unwritable(directory / CACHE_FOLDER)
-    lock = FolderLock(directory.resolve() / _LOCK)
     refusal = f"Another run is training in {directory}; wait for it to finish, or choose another output_dir."
-    try:
-        with writing(directory):
-            processes.from_main(lambda: lock.acquire(refusal))
-            yield
-    finally:
-        lock.release()
+    with ExitStack() as stack, writing(directory):
+        processes.from_main(lambda: stack.enter_context(locked(directory.resolve() / _LOCK, refusal)))
+        yield
 
 
 def resume_point(args: TTLLCapTrainingArguments) -> Path | None:

@@ -1,12 +1,14 @@
 """Which FAISS index suits a number of captions and an amount of memory."""
 
 import math
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import faiss
+import psutil
 
 from ...support.errors import TTLLCapError, faiss_reason
-from ...support.machine import memory_bytes
 
 AUTO, PAPER = "auto", "paper"
 LARGEST_EXACT = 100_000
@@ -15,8 +17,17 @@ _POINTS_PER_CENTROID = 39  # The fewest with which FAISS trains one without comp
 _ROW_BYTES = 16  # An IVF index keeps each vector's row, and the way back from it.
 
 
-def machine_gigabytes() -> float:
-    return memory_bytes() / 1e9
+def machine_gigabytes(root: Path = Path("/")) -> float:
+    """In a container or a batch job, the lowest limit of this process's control group and of those above it."""
+    limits = [psutil.virtual_memory().total]
+    with suppress(OSError):  # Only Linux has them.
+        for line in (root / "proc/self/cgroup").read_text(errors="surrogateescape").splitlines():
+            _, controller, path = line.split(":", 2)  # Version 2 names no controller.
+            own, name = Path(path.lstrip("/")), "memory.limit_in_bytes" if controller else "memory.max"
+            for group in (own, *own.parents):
+                with suppress(OSError, ValueError):  # No limit is written as "max".
+                    limits.append(int((root / "sys/fs/cgroup" / controller / group / name).read_text()))
+    return min(limits) / 1e9
 
 
 def choose_factory(wish: str, count: int, dimension: int, gigabytes: float | None = None) -> str:

@@ -3,13 +3,11 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from ...support.disk import writing
 from ...support.errors import TTLLCapError
-from ...support.files import refuse_unwritable, replace, surviving
-from ...support.locks import FolderLock
+from ...support.files import locked, refuse_unwritable, replace, surviving, writing
 from ..layout import CAPTIONS_FILE, INDEX_FILE, INFO_FILE
 
 
@@ -34,28 +32,30 @@ class Workspace:
         self.folder = self.destination.with_name(f".{self.destination.name}.partial")
         self.captions, self.shards, self.draft = (self.folder / name for name in ("captions", "shards", "draft"))
         self._receipt = self.folder / "delivered.json"
-        self._lock = FolderLock(self.folder / "lock")
+        self._claim = ExitStack()
 
     def claim(self) -> None:
-        self._lock.acquire(f"Another process is building {self.destination}; wait for it to finish.")
+        """Within `tidied`, by the one process that writes."""
+        refusal = f"Another process is building {self.destination}; wait for it to finish."
+        self._claim.callback(self._remove_if_empty)
+        self._claim.enter_context(locked(self.folder / "lock", refusal))
+        self._claim.push(lambda failure, *_: self._tidy(failure is None))
 
     @contextmanager
     def tidied(self) -> Iterator[None]:
+        with self._claim, writing(self.destination):
+            yield
+
+    def _tidy(self, finished: bool) -> None:
         """A failure keeps the folder only if it holds encoded captions."""
-        finished = False
-        try:
-            with writing(self.destination):
-                yield
-            finished = True
-        finally:
-            if self._lock.is_held:
-                shutil.rmtree(self.draft, ignore_errors=True)
-                if finished or not any(self.shards.glob("*.npy")):
-                    shutil.rmtree(self.shards, ignore_errors=True)  # The slow part goes while the receipt is there.
-                    shutil.rmtree(self.folder, ignore_errors=True)
-                self._lock.release()
-                with suppress(OSError):  # On Windows, the lock's file has kept it until now.
-                    self.folder.rmdir()
+        shutil.rmtree(self.draft, ignore_errors=True)
+        if finished or not any(self.shards.glob("*.npy")):
+            shutil.rmtree(self.shards, ignore_errors=True)  # The slow part goes while the receipt is there.
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _remove_if_empty(self) -> None:
+        with suppress(OSError):  # On Windows, the lock's file has kept it until now.
+            self.folder.rmdir()
 
     @contextmanager
     def delivery(self) -> Iterator[Path]:

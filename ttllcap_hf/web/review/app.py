@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from importlib.resources import files
 
 from anyio import CapacityLimiter, to_thread
+from joblib import cpu_count
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -17,7 +18,6 @@ from starlette.routing import Route
 
 from ...photos.images import load_image
 from ...support.errors import TTLLCapError
-from ...support.machine import usable_cpus
 from .actions import Actions, Answer
 from .session import Review
 
@@ -69,7 +69,7 @@ class _Routes:
         self._review, self._actions = review, Actions(review)
         self._files = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir()}
         self._most_bytes = 10**6 + 10 * len(review.names)  # A replacement lists its photos.
-        self._decoders = CapacityLimiter(min(usable_cpus(), 4))  # Each may hold a whole photo.
+        self._decoders = CapacityLimiter(min(cpu_count(), 4))  # Each may hold a whole photo.
 
     async def file(self, request: Request) -> Response:
         name = request.path_params.get("file", "page.html")

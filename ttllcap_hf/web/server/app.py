@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from typing import Any
 
+from joblib import cpu_count
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -16,7 +17,6 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from ...support.errors import LOGGER, TTLLCapError
-from ...support.machine import usable_cpus
 from ..hosting import Running, in_background, listen
 from . import protocols
 from .batching import Batcher, Job, Outcome, Service
@@ -25,7 +25,7 @@ from .protocols import Question, Reply
 
 Protocol = Callable[[bytes, Request], Question]
 SPARE_CONNECTIONS = 512  # Beyond the queue's, for uploads and for clients between requests.
-_DECODING_THREADS = min(usable_cpus(), 4)  # Each may hold a whole photo at the limit of pixels.
+_DECODING_THREADS = min(cpu_count(), 4)  # Each may hold a whole photo at the limit of pixels.
 
 
 @contextmanager

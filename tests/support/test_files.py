@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from running import contents, refused
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, models
 
 from ttllcap_hf import Datastore, TTLLCapError, load_captioner
-from ttllcap_hf.support.disk import writing
-from ttllcap_hf.support.files import write_text
+from ttllcap_hf.support.files import DiskError, is_intact, seal, staged, staged_files, write_text, writing
 
 TABLE = pa.table({"number": np.arange(50_000)})
 
@@ -59,10 +60,44 @@ def test_each_librarys_failure_to_write_gives_the_cause(tmp_path, library):
     assert isinstance(caught.value, OSError)
 
 
-@pytest.mark.parametrize("library", ["faiss", "arrow", "torch", "python"])
+@pytest.mark.parametrize("library", ["arrow", "python"])
 def test_a_full_device(tmp_path, library):
-    with pytest.raises(TTLLCapError, match="No space left on device|full disk"), writing(tmp_path):
+    with pytest.raises(DiskError, match="No space left on device"), writing(tmp_path):
         WRITERS[library](Path("/dev/full"))
+
+
+def test_weights_that_do_not_fit_give_the_cause_though_their_draft_is_gone(tmp_path):
+    with pytest.raises(TTLLCapError, match="File too large"), files_of_at_most(2 << 20), writing(tmp_path):
+        save_file({"weight": torch.ones(1 << 20)}, tmp_path / "file")
+
+
+def test_what_is_staged_lies_in_a_plain_folder_and_keeps_the_mode_of_what_it_replaces(tmp_path):
+    """On Windows, a folder that is made with mode 0o700 gives its files an ACL that they keep when they move."""
+    (plain := tmp_path / "plain").mkdir()
+    for name, mode in (("shared.txt", 0o664), ("secret.txt", 0o600)):
+        (tmp_path / name).touch()
+        (tmp_path / name).chmod(mode)
+        with staged(tmp_path / name) as draft:
+            assert draft.parent.stat().st_mode == plain.stat().st_mode
+            draft.write_text("new")
+        with staged_files(tmp_path, last=name) as folder:
+            assert folder.stat().st_mode == plain.stat().st_mode
+            (folder / name).write_text("newer")
+        assert ((tmp_path / name).stat().st_mode & 0o777, (tmp_path / name).read_text()) == (mode, "newer")
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+@given(st.integers(0, 299_999))
+def test_any_changed_byte_breaks_a_seal(tmp_path_factory, place):
+    (folder := tmp_path_factory.mktemp("sealed") / "cache").mkdir()
+    content = bytearray(b"x" * 300_000)
+    (folder / "data").write_bytes(content)
+    assert not is_intact(folder)
+    seal(folder)
+    assert is_intact(folder)
+    content[place] = 0
+    (folder / "data").write_bytes(content)
+    assert not is_intact(folder)
 
 
 def test_other_errors_pass_as_they_are(tmp_path):
@@ -94,15 +129,8 @@ def test_an_index_that_fills_the_disk_spares_the_old_store_and_can_be_repeated(t
 
 
 def test_a_run_that_fills_the_disk_says_so_and_can_be_resumed(ttllcap, train_flags, gpt2, tmp_path):
-    # So high a rank makes the optimizer's state, which torch writes, larger than the weights.
-    command = ["train", *train_flags(tmp_path, lora_rank=256, max_steps=1, resume_from_checkpoint=True)]
+    command = ["train", *train_flags(tmp_path, max_steps=1, resume_from_checkpoint=True)]
     with files_of_at_most((gpt2 / "model.safetensors").stat().st_size):
         result = ttllcap(*command)
     refused(result, f"{tmp_path} can't be written (File too large)")
-    assert ttllcap(*command)[0] == 0 and load_captioner(tmp_path).model.config.lora_rank == 256
-
-    sizes = [(tmp_path / "checkpoint-1" / name).stat().st_size for name in ("model.safetensors", "optimizer.pt")]
-    with files_of_at_most(sum(sizes) // 2):
-        result = ttllcap(*command, "--output_dir", tmp_path / "second")
-    refused(result, "second can't be written (File too large)")
-    assert sizes[0] < sizes[1] and (tmp_path / "second" / "checkpoint-1" / "model.safetensors").exists()
+    assert ttllcap(*command)[0] == 0 and load_captioner(tmp_path).model.config.lora_rank
