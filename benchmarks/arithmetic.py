@@ -10,8 +10,8 @@ import torch
 from measuring import now
 from torch.overrides import TorchFunctionMode
 
-from ttllcap_hf.speed import int8
-from ttllcap_hf.speed.onednn import fastest_products
+from ttllcap_hf.speed import kernels
+from ttllcap_hf.speed.kernels import fastest_products
 
 _SECONDS_OF_TRIES = 0.4  # Long enough to outlast a pause of a virtual machine.
 _FUNCTIONS = torch.nn.functional
@@ -65,7 +65,7 @@ def best_rate(dtype: torch.dtype, device: torch.device) -> float:
     rows, inner, outer = (256, 3072, 768) if device.type == "cpu" else (8192, 8192, 8192)
     left, right = torch.ones(rows, inner, device=device, dtype=dtype), torch.ones(outer, inner, device=device)
     if dtype == torch.uint8:
-        product = int8.Int8Linear(int8.fit(right, None, left.float())).product
+        product = kernels.Int8Linear(kernels.fit_int8(right, None, left.float())).product
     else:
         right = right.to(dtype)
 

@@ -18,7 +18,7 @@ from ttllcap_hf import TTLLCapModel, TTLLCapProcessor, load_captioner
 from ttllcap_hf.cli.options import quiet_libraries
 from ttllcap_hf.evaluation.tables import Table
 from ttllcap_hf.photos.search import find_images
-from ttllcap_hf.speed.onednn import mkl_is_slow
+from ttllcap_hf.speed.kernels import mkl_is_slow
 from ttllcap_hf.stages.prompt import prompt_context
 from ttllcap_hf.support.devices import choose_device
 from ttllcap_hf.support.processes import batched

@@ -20,12 +20,11 @@ from ttllcap_hf.corpora.captions import read_captions
 from ttllcap_hf.encoders.base import unit
 from ttllcap_hf.encoders.factory import load_encoder
 from ttllcap_hf.evaluation.tables import Table
-from ttllcap_hf.speed.onednn import fastest_products, mkl_is_slow
+from ttllcap_hf.speed.kernels import fastest_products, mkl_is_slow
 from ttllcap_hf.support.devices import choose_device
 from ttllcap_hf.support.processes import batched
 
 Encode = Callable[[list[str]], np.ndarray]
-LARGE_JOB = 10_000
 
 
 def stock(name: str, device: torch.device, our_library: bool = False) -> Encode:
@@ -43,7 +42,7 @@ def stock(name: str, device: torch.device, our_library: bool = False) -> Encode:
 
 
 def ours(name: str, device: torch.device) -> Encode:
-    return load_encoder(name, device).for_texts(LARGE_JOB).encode_texts
+    return load_encoder(name, device).for_stores().encode_texts
 
 
 def measure(build: Callable[..., Encode], arguments: argparse.Namespace) -> tuple[float, float, np.ndarray]:

@@ -78,7 +78,7 @@ def without_server(flags: list[str], timed: list[str], checked: list[str]) -> tu
     parser = argparse.ArgumentParser()
     caption.add_arguments(parser)
     args = parser.parse_args([".", *flags])
-    pipeline, changes = options.load(args, is_long_job=True), options.caption_options(args)
+    pipeline, changes = options.load(args), options.caption_options(args)
     pipeline((timed or checked)[0], **changes)  # The server also warms up with one image.
     start = time.perf_counter()
     batches = list(pipeline.captioner.configured(**changes).caption_photos(timed, args.batch_size))

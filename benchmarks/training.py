@@ -19,7 +19,7 @@ from ttllcap_hf import TTLLCapModel, TTLLCapProcessor
 from ttllcap_hf.cli.options import quiet_libraries
 from ttllcap_hf.corpora.captions import read_captions
 from ttllcap_hf.evaluation.tables import Table
-from ttllcap_hf.speed.onednn import mkl_is_slow
+from ttllcap_hf.speed.kernels import mkl_is_slow
 from ttllcap_hf.training.arguments import make_arguments
 from ttllcap_hf.training.corpus import TrainingRows, group_captions
 from ttllcap_hf.training.run import build_collator

@@ -13,7 +13,7 @@ import torch
 import world
 from other_captioners import write_chat
 
-from ttllcap_hf.speed.int8 import Int8Linear, fit
+from ttllcap_hf.speed.kernels import Int8Linear, fit_int8
 
 
 @pytest.fixture
@@ -138,7 +138,7 @@ def test_peer(benchmark, checkpoint, photos, tmp_path):
 def test_arithmetic_counts_each_kind_of_product(root, monkeypatch):
     monkeypatch.syspath_prepend(root / "benchmarks")
     operations, states = runpy.run_path(str(root / "benchmarks" / "arithmetic.py"))["Operations"](), torch.ones(5, 8)
-    small = Int8Linear(fit(torch.ones(4, 8), None, states))
+    small = Int8Linear(fit_int8(torch.ones(4, 8), None, states))
     with operations.counting():
         with operations("linear"):
             torch.nn.Linear(8, 3)(states), small(states)

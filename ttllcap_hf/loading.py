@@ -13,7 +13,7 @@ from .hub.processor_files import load_processor
 from .modeling_ttllcap import TTLLCapModel
 from .settings import Settings
 from .speed.conversion import load_converted
-from .speed.int8 import int8_pays
+from .speed.precision import Precision
 from .starter import loading as starter
 from .support.errors import TTLLCapError
 from .support.pretrained import loading
@@ -42,10 +42,8 @@ def load_parts(
         name = name or ""
         with loading("model", name):
             captioner = load_processor(name, sources.encoder, False if captions else datastore, hub_options)
-    is_demanded = bool(int8) and int8 != "auto"
-    wants_int8 = is_demanded or ((fast or bool(int8)) and int8_pays(device))
-    captioner.lazy_encoder.hasten_photos(wants_int8 and device.type == "cpu", fewer_tokens=fast)
-    captioner.lazy_encoder.may_choose_int8 = wants_int8
+    precision = captioner.lazy_encoder.precision = Precision(int8, fast, is_starter)
+    is_demanded, wants_int8 = precision.is_demanded, precision.captions_in_int8(device)
     if is_starter and datastore is None and captions is None:
         captioner = captioner.with_store(starter.own_store(captioner.to(device).encoder()))
     elif is_starter:  # Everyday names would override the wording that the user chose.

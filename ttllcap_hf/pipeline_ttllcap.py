@@ -4,7 +4,7 @@ from collections.abc import Sized
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from torch.utils.data import Dataset, IterableDataset
 from transformers import GenerationConfig, Pipeline
@@ -20,9 +20,10 @@ from .photos.inputs import Array, ImageInput, IndexedInputs, image_inputs, is_on
 from .processing_ttllcap import TTLLCapProcessor
 from .records import Caption
 from .settings import SETTING_NAMES, Settings
+from .speed.precision import Int8Flag, Precision
 from .stages.choose import SCORE_NAMES
 from .support.devices import choose_device
-from .support.errors import TTLLCapError, refuse_unknown, require
+from .support.errors import TTLLCapError, refuse_unknown
 from .support.pretrained import HUB_OPTIONS
 
 _GENERATION_NAMES = [name for name in vars(GenerationConfig()) if name[0] != "_" and name != "return_dict_in_generate"]
@@ -163,7 +164,7 @@ def load_captioner(
     encoding: str | None = None,
     corrections: str | Path | None = None,
     device: Any = None,
-    int8: bool | Literal["auto"] = False,
+    int8: Int8Flag = None,
     fast: bool = False,
     **options: Any,
 ) -> TTLLCapPipeline:
@@ -175,11 +176,10 @@ def load_captioner(
     `int8` computes in 8 bits on the CPU, or with `auto` wherever that pays. `fast` gives up some quality for speed.
     `options` are the Hub's, such as `revision`, and defaults for every call.
     """
-    require(int8 in (True, False, None, "auto"), "int8", int8, "True, False or auto")
     Settings().updated(read_text=options.get("read_text"))  # Its extra may be missing.
     if fast and corrections is not None:
         raise TTLLCapError("fast sees photos too roughly to know a corrected one again; drop it, or corrections.")
-    device = choose_device("cpu" if int8 and int8 != "auto" and device is None else device)
+    device = choose_device(Precision(int8).device(device))
     hub_options = {name: options.pop(name) for name in (*HUB_OPTIONS, "subfolder") if name in options}
     captions, read = None, partial(read_captions, column=caption_column, encoding=encoding)
     if datastore is not None and not is_store(datastore):

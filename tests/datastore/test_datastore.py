@@ -5,12 +5,14 @@ import faiss
 import numpy as np
 import pytest
 import torch
+from running import contents
 from world import SEED
 
 from ttllcap_hf import TTLLCapError, load_captioner
 from ttllcap_hf.corpora.captions import CaptionRow, text_key
+from ttllcap_hf.datastore.derived import cached_datastore
 from ttllcap_hf.datastore.indexing import write_datastore
-from ttllcap_hf.datastore.search import ExactSearch, device_search
+from ttllcap_hf.datastore.search import ExactSearch, device_search, faiss_gpu_fault
 from ttllcap_hf.datastore.store import Datastore
 from ttllcap_hf.encoders.base import unit
 from ttllcap_hf.encoders.factory import load_encoder
@@ -69,6 +71,30 @@ def test_the_search_for_gpus_is_exact(large, dtype, error):
     np.testing.assert_allclose(np.take_along_axis(exact, rows, axis=1), -np.sort(-exact)[:, :9], atol=error)
     np.testing.assert_allclose(similarities, np.take_along_axis(exact, rows, axis=1), atol=error)
     assert device_search(large.index, CPU) is None
+
+
+@pytest.mark.parametrize(
+    ("factory", "probes", "fault"),
+    [
+        ("IVF4096,PQ192np", 32, "faiss-gpu has no PQ192x8"),
+        ("IVF4096,PQ96x4", 32, "faiss-gpu has no PQ96x4"),
+        ("IVF4096,PQ96np", 32, None),
+        ("IVF4096,SQ8", 2048, None),
+        ("PCA64,IVF4096,SQ8", 2049, "faiss-gpu probes at most 2,048 lists, not 2,049"),
+    ],
+)
+def test_what_faiss_gpu_cannot_search_is_known_beforehand(factory, probes, fault):
+    index = faiss.index_factory(768, factory, faiss.METRIC_INNER_PRODUCT)
+    faiss.extract_index_ivf(index).nprobe = probes
+    assert faiss_gpu_fault(index) == fault
+
+
+def test_a_cached_store_is_made_again_whichever_byte_is_damaged(clip):
+    captions, encoder = [CaptionRow(f"a red square {row}", None) for row in range(1000)], load_encoder(clip, CPU)
+    whole = contents(directory := cached_datastore(captions, encoder).directory)
+    for damaged in (whole["captions.arrow"].replace(b"square 501", bytes(10)), b""):  # A row that no sample meets.
+        (directory / "captions.arrow").write_bytes(damaged)
+        assert contents(cached_datastore(captions, encoder).directory) == whole
 
 
 def test_a_damaged_mismatched_or_newer_store_is_refused(datastore, large, tmp_path):

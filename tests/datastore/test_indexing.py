@@ -14,11 +14,10 @@ from running import contents, refused
 
 from ttllcap_hf import Datastore, TTLLCapError, load_captioner
 from ttllcap_hf.corpora.captions import CaptionRow
-from ttllcap_hf.datastore.building.caption_list import list_captions, read_table
-from ttllcap_hf.datastore.building.choice import choose_factory
-from ttllcap_hf.datastore.building.filling import balanced_centroids
-from ttllcap_hf.datastore.building.vectors import Vectors, split
-from ttllcap_hf.datastore.indexing import Plan, index_captions, write_datastore
+from ttllcap_hf.datastore.indexes import balanced_centroids, choose_factory
+from ttllcap_hf.datastore.indexing import Plan, index_captions, list_captions, write_datastore
+from ttllcap_hf.datastore.layout import read_arrow
+from ttllcap_hf.datastore.vectors import Vectors, split
 from ttllcap_hf.encoders.base import unit
 from ttllcap_hf.encoders.factory import load_encoder
 
@@ -65,7 +64,7 @@ def test_the_first_of_duplicate_captions_is_kept(tmp_path_factory, texts):
     firsts = {}
     for text in texts:
         firsts.setdefault("dog" if text in ("A dog.", "a dog", "A DOG .") else text, text)
-    assert read_table(path)["caption"].to_pylist() == list(firsts.values())
+    assert read_arrow(path)["caption"].to_pylist() == list(firsts.values())
 
 
 @given(st.integers(1, 50_000), st.integers(0, 9))
@@ -221,3 +220,12 @@ def test_a_file_that_appears_during_the_build_is_not_lost(encoder, tmp_path):
     with pytest.raises(TTLLCapError, match="more than a datastore"):
         index_captions(captions(), encoder, tmp_path / "store", Plan())
     assert contents(tmp_path / "store") == {"notes.md": b"mine"} and list(tmp_path.glob(".store.partial/shards/*.npy"))
+
+
+def test_a_damaged_shard_is_encoded_again(index, encoder, tmp_path):
+    refused(index(world.CAPTIONS, "--index", "IDMap,Flat"), "FAISS cannot build")
+    (shard,) = tmp_path.glob(".store.partial/shards/*.npy")
+    shard.write_bytes(shard.read_bytes()[:-16] + bytes(16))
+    assert "Resuming" not in index(world.CAPTIONS)[2]
+    found = Datastore(tmp_path / "store").raw_vectors(np.arange(240))
+    np.testing.assert_allclose(found, encoder.encode_texts(world.CAPTIONS), atol=1e-4)

@@ -1,7 +1,7 @@
 import psutil
 import pytest
 
-from ttllcap_hf.datastore.building.choice import machine_gigabytes
+from ttllcap_hf.datastore.indexes import machine_gigabytes
 
 GB = 10**9
 

@@ -7,17 +7,17 @@ import pytest
 import torch
 import world
 from PIL import Image
+from running import upload
 from safetensors.torch import save_file
 from transformers import (
     CLIPModel,
     CLIPProcessor,
 )
 
-from ttllcap_hf import TTLLCapError, load_captioner
-from ttllcap_hf.encoders.base import unit
+from ttllcap_hf import Datastore, TTLLCapError, load_captioner
+from ttllcap_hf.encoders.base import paper_noise, relative_noise, spread, unit
 from ttllcap_hf.encoders.factory import load_encoder
 from ttllcap_hf.encoders.image_stream import stream_vectors
-from ttllcap_hf.encoders.noise import paper_noise, relative_noise, spread
 
 CPU = torch.device("cpu")
 TEXTS = ["one blue pillar in the dark .", "a red square"]
@@ -56,6 +56,27 @@ def test_each_kind_of_encoder_trains_and_captions(request, kind, train, photo_pa
         encoder.encode_texts(["a red square", "red " * 100], progress="Encoding")
     (output,) = load_captioner(train(tmp_path, encoder=folder))(photo_paths[0], return_details=True)
     assert len(output["retrieved"]) == 4 and output["generated_text"]
+
+
+@pytest.mark.parametrize("kind", ["clip", "siglip", "open_clip_folder"])
+def test_a_store_made_in_8_bits_serves_the_plain_encoder(request, kind, ttllcap, captions, tmp_path):
+    folder = request.getfixturevalue(kind)
+    assert ttllcap("index", captions, "--encoder", folder, "--output", tmp_path, "--int8")[0] == 0
+    store, plain = Datastore(tmp_path), load_encoder(folder, CPU)
+    store.check_encoder(plain)
+    exact, close = unit(plain.encode_texts(store.dataset["caption"][:])), store.vectors(np.arange(len(store)))
+    assert (exact * close).sum(1).min() > 0.99 and not np.allclose(exact, close, atol=1e-5)
+
+
+def test_open_clip_from_the_hub_is_pinned_and_never_a_pickle(hub, open_clip_folder, tmp_path):
+    encoder = load_encoder(f"open_clip:{upload(open_clip_folder, 'user/open')}", CPU)
+    assert encoder.revision == hub.repositories["user/open"].branches["main"]
+    shutil.copy(open_clip_folder / "open_clip_config.json", tmp_path)
+    torch.save(encoder.model.state_dict(), tmp_path / "open_clip_pytorch_model.bin")
+    upload(tmp_path, "laion/CLIP-ViT-B-32-laion2B-s34B-b79K")
+    for name in ("laion/CLIP-ViT-B-32-laion2B-s34B-b79K", "ViT-B-32:laion2b_s34b_b79k"):
+        with pytest.raises(TTLLCapError, match="pickle from the Hub is never loaded"):
+            load_encoder(f"open_clip:{name}", CPU)
 
 
 def test_open_clip_by_architecture_and_tag(open_clip_folder, tmp_path):

@@ -9,8 +9,8 @@ import world
 from transformers import AutoModel, AutoProcessor, SiglipTokenizer
 
 from ttllcap_hf import Datastore, TTLLCapError, load_captioner, train
-from ttllcap_hf.encoders.base import unit
 from ttllcap_hf.encoders.factory import load_encoder
+from ttllcap_hf.speed.precision import Precision
 
 CPU = torch.device("cpu")
 TEXTS = ["A RED square at Night .", "One blue pillar"]
@@ -25,6 +25,7 @@ def test_text_is_lower_cased_and_padded_as_in_siglips_training(siglip):
     encoder = load_encoder(siglip, CPU)
     np.testing.assert_allclose(encoder.encode_texts(TEXTS), expected, atol=1e-5)
     assert not np.allclose(encoder.preparing("as_written").encode_texts(TEXTS), expected, atol=1e-2)
+    np.testing.assert_allclose(encoder.preparing("as_written").preparing(None).encode_texts(TEXTS), expected, atol=1e-5)
     with pytest.raises(TTLLCapError, match="upgrade"):
         encoder.preparing("from_the_future")
 
@@ -49,29 +50,19 @@ def test_new_stores_and_checkpoints_record_the_preparation(siglip, gpt2, tmp_pat
     assert json.loads((tmp_path / "run" / "processor_config.json").read_bytes())["text_preparation"] == "lower_case"
     store = Datastore.from_captions(TEXTS, encoder=siglip, output=tmp_path / "store")
     assert store.info["text_preparation"] == "lower_case" and store.dataset["caption"] == TEXTS
-    expected = captioner.captioner.encoder().encode_texts([text.lower() for text in TEXTS])
+    expected = captioner.captioner.encoder().for_stores().encode_texts([text.lower() for text in TEXTS])
     np.testing.assert_allclose(store.raw_vectors(np.arange(2)), expected, atol=1e-4)
     indexed = load_captioner(tmp_path / "run", datastore=TEXTS).captioner.store
     np.testing.assert_allclose(indexed.raw_vectors(np.arange(2)), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["siglip", "clip"])
-def test_a_store_made_in_8_bits_serves_the_plain_encoder(request, kind, tmp_path):
-    folder = request.getfixturevalue(kind)
-    store = Datastore.from_captions(world.CAPTIONS, encoder=folder, output=tmp_path, int8=True)
-    plain = load_encoder(folder, CPU)
-    store.check_encoder(plain)
-    exact, close = unit(plain.encode_texts(world.CAPTIONS)), store.vectors(np.arange(len(store)))
-    assert (exact * close).sum(1).min() > 0.99 and not np.allclose(exact, close, atol=1e-5)
-
-
 def test_without_torchs_8_bit_kernels_the_plain_layers_stay(siglip, monkeypatch):
-    encoder = load_encoder(siglip, CPU)
+    encoder = load_encoder(siglip, CPU, Precision(True))
     before = encoder.encode_texts(TEXTS)
     monkeypatch.setattr(torch.ops, "onednn", object())
     with pytest.warns(UserWarning, match="lacks 8-bit kernels"):
-        encoder.use_int8_text()
-    np.testing.assert_allclose(encoder.encode_texts(TEXTS), before, atol=2e-3)
+        after = encoder.for_stores().encode_texts(TEXTS)
+    np.testing.assert_allclose(after, before, atol=2e-3)
 
 
 def test_best_keeps_working_with_clip_stores(train_flags, ttllcap, datastore, other_clip, captions, photos, tmp_path):

@@ -14,9 +14,8 @@ from world import SEED
 from ttllcap_hf import load_captioner
 from ttllcap_hf.corpora.captions import CaptionRow
 from ttllcap_hf.datastore.indexing import write_datastore
-from ttllcap_hf.encoders.base import unit
+from ttllcap_hf.encoders.base import relative_noise, spread, unit
 from ttllcap_hf.encoders.factory import load_encoder
-from ttllcap_hf.encoders.noise import relative_noise, spread
 from ttllcap_hf.evaluation.attention import attention_on_captions
 from ttllcap_hf.evaluation.noise_study import STRENGTHS, NoiseStudy, Pairs
 

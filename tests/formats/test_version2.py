@@ -48,7 +48,7 @@ def test_its_store_grows_by_vectors_like_those_that_it_holds(old, ttllcap):
     folder = old / "checkpoint" / "datastore"
     before = Datastore(folder).dataset.to_dict()
     (old / "again.txt").write_text(before["caption"][0] + "\n")
-    flags = ["--append", "--keep_duplicates", "--output", folder, "--encoder", old / "encoder"]
+    flags = ["--append", "--keep_duplicates", "--no_int8", "--output", folder, "--encoder", old / "encoder"]
     assert ttllcap("index", old / "again.txt", *flags)[0] == 0
     after = Datastore(folder).dataset
     assert after["caption"] == [*before["caption"], before["caption"][0]]

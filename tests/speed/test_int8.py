@@ -6,7 +6,7 @@ from world import count_named
 from ttllcap_hf import load_captioner
 from ttllcap_hf.decoder.adapters import merged_copy, quantize, shared_copy
 from ttllcap_hf.decoder.heads import Int8Head
-from ttllcap_hf.speed.int8 import Int8Linear, fit
+from ttllcap_hf.speed.kernels import Int8Linear, fit_int8
 
 IDS = torch.arange(3, 87).view(7, 12)
 
@@ -17,7 +17,10 @@ def test_a_layer_is_close_whatever_the_size_and_sign_of_each_token(outputs, has_
     weight, states = torch.randn(outputs, 64), torch.randn(1, 6, 64) * torch.logspace(0, 3, 6)[:, None]
     states[0, 1], states[0, 2] = states[0, 1].abs(), -states[0, 2].abs()
     bias, before = torch.linspace(-1, 1, outputs) if has_bias else None, states.clone()
-    layer, exact = Int8Linear(fit(weight, bias, torch.randn(100, 64))), torch.nn.functional.linear(states, weight, bias)
+    layer, exact = (
+        Int8Linear(fit_int8(weight, bias, torch.randn(100, 64))),
+        torch.nn.functional.linear(states, weight, bias),
+    )
     assert ((layer(states) - exact).norm(dim=2) < 0.03 * exact.norm(dim=2)).all()
     torch.testing.assert_close(layer(states[:, :2]), layer(states)[:, :2])
     assert states.equal(before)
@@ -27,7 +30,7 @@ def test_a_layer_keeps_the_small_channels_beside_a_huge_one():
     weight, states = torch.randn(80, 64), torch.randn(106, 64)
     states[:, 0] += 300  # In every token, as before GPT-2's output layer.
     states[0, 1], weight[:, 1] = 1000, weight[:, 1] / 1e4  # In a first token alone, which the probe leaves out.
-    weights = fit(weight, None, states[6:])
+    weights = fit_int8(weight, None, states[6:])
     rows, biases = Int8Head(weights).rows(torch.arange(80))
     for found in (Int8Linear(weights)(states[:6]), states[:6] @ rows.T + biases):
         error = found - states[:6] @ weight.T
@@ -56,9 +59,12 @@ def test_a_conversion_is_made_once_for_the_same_weights_and_again_if_it_is_damag
     model.get_input_embeddings().weight[40] += 1
     is_new, logits = convert()
     assert is_new and logits != before and convert() == (False, logits)
-    (file,) = set(folder.iterdir()) - older
-    file.write_bytes(file.read_bytes()[:-100])
-    assert convert() == (True, logits)
+    (file,) = set(folder.glob("*.safetensors")) - older
+    whole = file.read_bytes()
+    holes = (whole[:at] + bytes(64) + whole[at + 64 :] for at in (0, 100, len(whole) // 2, len(whole) - 64))
+    for damaged in (whole[:-100], *holes):
+        file.write_bytes(damaged)
+        assert convert() == (True, logits)
 
 
 def test_a_checkpoint_names_the_same_things_and_saves_its_original_weights(checkpoint, photo_paths, tmp_path):

@@ -20,7 +20,6 @@ _MODEL_FLAGS = (
     "fast",
     "corrections",
 )
-_MANY_PHOTOS = 16  # Fewer would not earn back a first conversion to 8 bits.
 _OUTPUT_FLAGS = ("details", "lightroom", "overwrite")
 
 
@@ -69,9 +68,7 @@ def run(args: argparse.Namespace) -> int:
     output = choose_output(args.format, args.paths, args.output, flags)
 
     def caption(paths: list[str]) -> Iterator[Batch]:
-        # By all photos and not by those that are left, so that a run goes on as it began.
-        is_long_job = processes.from_main(lambda: work.total) >= _MANY_PHOTOS
-        captioner = options.load(args, is_long_job, corrections=args.corrections).captioner
+        captioner = options.load(args, corrections=args.corrections).captioner
         captioner = captioner.configured(**changes)
         captioner = captioner.configured(num_return_sequences=captioner.beams if args.details else None)
         return captioner.caption_photos(paths, args.batch_size, processes, details=output.needs_details)

@@ -46,5 +46,5 @@ def run(args: argparse.Namespace) -> None:
 
     options.quiet_libraries()
     flags = {name: value for name, value in vars(args).items() if name not in ("command", "captions", "no_int8")}
-    flags["int8"] = args.int8 or (False if args.no_int8 else "auto")
+    flags["int8"] = args.int8 or (False if args.no_int8 else None)
     Datastore.from_captions(ReadCaptions(chain([first], captions)), **flags)

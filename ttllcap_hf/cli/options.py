@@ -125,21 +125,13 @@ def quiet_libraries() -> None:
         enable_progress_bars()
 
 
-def load(args: argparse.Namespace, is_long_job: bool = False, **extras: Any) -> "TTLLCapPipeline":
-    """For a long job the starter, whose captions are known to keep in 8 bits, is converted where that pays."""
-    from ..corpora.captions import ReadCaptions
-    from ..encoders.base import MANY_TEXTS
+def load(args: argparse.Namespace, **extras: Any) -> "TTLLCapPipeline":
     from ..pipeline_ttllcap import load_captioner
-    from ..starter.loading import is_named
 
     quiet_libraries()
-    flags = {name: getattr(args, name) for name in ("encoder", "device", "int8", "fast")}
-    sources = caption_sources(args)
-    files = [source for source in sources.values() if isinstance(source, ReadCaptions)]
-    has_many_texts = any(len(list(each.rows)) >= MANY_TEXTS for each in files)
-    if (is_long_job or has_many_texts) and is_named(args.model) and not (args.int8 or args.no_int8):
-        flags["int8"] = "auto"
-    return load_captioner(args.model, **flags, **sources, **extras)
+    flags = {name: getattr(args, name) for name in ("encoder", "device", "fast")}
+    int8 = args.int8 or (False if args.no_int8 else None)
+    return load_captioner(args.model, int8=int8, **flags, **caption_sources(args), **extras)
 
 
 def caption_sources(args: argparse.Namespace) -> dict[str, Any]:

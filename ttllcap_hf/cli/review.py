@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         print(url, flush=True)
         LOGGER.info("Open that address in a browser. Each edit is saved at once, and Ctrl+C stops the review.")
-        rater = Rater(review, lambda: options.load(args, is_long_job=True).captioner, changes)
+        rater = Rater(review, lambda: options.load(args).captioner, changes)
         while True:  # The model has the main thread, where Ctrl+C can stop it.
             if not rater.step():
                 time.sleep(0.2)

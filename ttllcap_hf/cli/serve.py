@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     from ..web.server.batching import Service
 
     limits = Limits(**{entry.name: getattr(args, entry.name) for entry in fields(Limits)})
-    service = Service(options.load(args, is_long_job=True), changes, limits)
+    service = Service(options.load(args), changes, limits)
     with serve(service, args.host, port, token, args.batch_size) as server, suppress(KeyboardInterrupt):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         print(server.url, flush=True)

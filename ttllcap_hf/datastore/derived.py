@@ -11,9 +11,8 @@ from huggingface_hub import cached_assets_path
 from ..corpora.captions import CaptionRow
 from ..encoders.base import AS_WRITTEN, Encoder
 from ..support.errors import LOGGER, TTLLCapError
-from ..support.files import replace
-from .building.caption_list import captions_digest
-from .indexing import Plan, index_captions
+from ..support.files import is_intact, replace, seal
+from .indexing import Plan, captions_digest, index_captions
 from .layout import write_info
 from .store import Datastore
 
@@ -38,7 +37,7 @@ def cached_datastore(
 
 
 def shipped_datastore(directory: Path, encoder: Encoder) -> Datastore | None:
-    """None if it is another encoder's, or was left out of this copy of the package."""
+    """None if it is another encoder's."""
     with suppress(TTLLCapError):
         store = Datastore(directory)
         if store.text_preparation == encoder.text_preparation:
@@ -64,13 +63,15 @@ def with_added(base: Datastore, captions: Sequence[CaptionRow], encoder: Encoder
 def _cached(
     origin: CaptionRow, captions: Sequence[CaptionRow], encoder: Encoder, build: Callable[[Path], None]
 ) -> Datastore:
-    precision = [CaptionRow("int8", "precision")] if encoder.chooses_int8(len(captions)) else []
+    precision = [CaptionRow("int8", "precision")] if encoder.stores_in_int8 else []
     key = [origin, *precision, *captions]
     directory = cached_assets_path("ttllcap-hf", "datastores") / captions_digest(key)[:24]
     with FileLock(directory.with_suffix(".lock")):  # Processes that start together wait for the first.
-        with suppress(TTLLCapError):  # A store that is absent, damaged or from other weights of that name is rebuilt.
-            store = Datastore(directory)
-            store.check_encoder(encoder)
-            return store
+        if is_intact(directory):
+            with suppress(TTLLCapError):  # It may be from other weights of that name.
+                store = Datastore(directory)
+                store.check_encoder(encoder)
+                return store
         build(directory)
+        seal(directory)
         return Datastore(directory)

@@ -1,30 +1,31 @@
 """Building a datastore, or adding to one: list the captions, encode them, fill an index, and deliver it whole."""
 
+import hashlib
+import json
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import faiss
 import numpy as np
 import pyarrow as pa
+from tqdm.auto import tqdm
 
-from ..corpora.captions import CaptionRow
+from ..corpora.captions import CaptionRow, OpeningRow, text_key
 from ..encoders.base import Encoder, unit
 from ..support.errors import TTLLCapError, require
-from ..support.processes import ALONE, Processes
+from ..support.processes import ALONE, Processes, batched
 from . import layout
-from .building import choice
-from .building.caption_list import CaptionList, list_captions, read_table
-from .building.caption_list import captions_digest as captions_digest
-from .building.filling import fill
-from .building.recall import Survey, tune
-from .building.shards import encode_shards
-from .building.vectors import Part, Vectors, count_rows, file_parts, split
-from .building.workspace import Workspace
-from .layout import DATASTORE_VERSION
+from .indexes import AUTO, PAPER, Survey, choose_factory, empty_index, fill, tune, unusable
+from .layout import DATASTORE_VERSION, Workspace, read_arrow
 from .reader import DatastoreReader
+from .vectors import Part, Vectors, count_rows, encode_shards, file_parts, split
+
+_SCHEMA = pa.schema({"caption": pa.large_string(), "group": pa.large_string()})
+_BATCH_ROWS = 65_536
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,24 @@ class Plan:
         return {name: value for name, value in saved.items() if value}
 
 
-AS_THE_PAPER = Plan(choice.PAPER, keep_duplicates=True)
+AS_THE_PAPER = Plan(PAPER, keep_duplicates=True)
+
+
+@dataclass
+class CaptionList:
+    kept: np.ndarray  # For each caption read, whether it is the first of its kind.
+    digest: str  # Of all that were read.
+    starts: dict[int, str | None]  # The name of the source that begins at each of these rows.
+
+    @property
+    def sources(self) -> list[dict[str, Any]]:
+        """As a store records them: how many captions were read from each, and how many of them it holds."""
+        spans = pairwise([*self.starts, len(self.kept)])
+        return [
+            {"name": self.starts[start], "read": end - start, "captions": int(self.kept[start:end].sum())}
+            for start, end in spans
+            if end > start
+        ]
 
 
 def write_datastore(
@@ -81,7 +99,7 @@ def index_captions(
         if plan.vectors:
             parts = file_parts(plan.vectors, build.dimension, listed.kept)
         else:
-            texts = read_table(build.workspace.captions)["caption"]
+            texts = read_arrow(build.workspace.captions)["caption"]
             parts = file_parts(encode_shards(texts, encoder, build.workspace.shards, processes), build.dimension)
         processes.from_main(lambda: build.finish(listed, parts))
     return int((~listed.kept).sum())
@@ -114,7 +132,7 @@ class _Build:
 
     def _take_up(self, base: DatastoreReader) -> None:
         base.check_encoder(self.encoder)
-        wishes = base.info["index"].get("wishes", {})
+        wishes = base.info["index"]["wishes"]
         if base.is_compressed and not self.plan.wishes.items() <= wishes.items():
             raise TTLLCapError("A compressed store keeps its index when it grows; drop --index, --probes and --memory.")
         if isinstance(layout.inverted_lists(base.index), faiss.IndexIVFRaBitQFastScan):
@@ -126,8 +144,8 @@ class _Build:
         )
 
     def finish(self, listed: CaptionList, parts: list[Part]) -> None:
-        base, added = self.base, read_table(self.workspace.captions)
-        if base is not None and not len(added) and self.plan.wishes == base.info["index"].get("wishes", {}):
+        base, added = self.base, read_arrow(self.workspace.captions)
+        if base is not None and not len(added) and self.plan.wishes == base.info["index"]["wishes"]:
             return
         if self.plan.vectors and len(added):
             self._compare_with_encoder(added, Vectors(parts))
@@ -146,31 +164,31 @@ class _Build:
             info = {
                 "format_version": DATASTORE_VERSION,
                 "encoder": self.encoder.name,
+                "encoder_revision": self.encoder.revision,
                 "text_preparation": self.encoder.text_preparation,
                 "index": settings,
-                "precomputed": bool(self.plan.vectors or (base and base.info.get("precomputed"))),
+                "precomputed": bool(self.plan.vectors or (base and base.info["precomputed"])),
                 "captions_sha256": None if base else listed.digest,
-                "sources": (base.sources if base else []) + listed.sources,
+                "sources": (base.info["sources"] if base else []) + listed.sources,
+                "added_from": base.info["added_from"] if base else None,
                 "checks": layout.checks(table, draft / layout.INDEX_FILE),
                 "encoder_digest": self.encoder.weights_digest,
                 "encoder_fingerprint": self.encoder.fingerprint,
             }
-            if base is not None and "added_from" in base.info:
-                info["added_from"] = base.added_from
             layout.write_info(info, draft)
 
     def _empty_index(self, count: int) -> tuple[Any, str]:
-        factory = choice.choose_factory(self.plan.index or choice.AUTO, count, self.dimension, self.plan.memory)
-        return choice.empty_index(factory, count, self.dimension), factory
+        factory = choose_factory(self.plan.index or AUTO, count, self.dimension, self.plan.memory)
+        return empty_index(factory, count, self.dimension), factory
 
     def _build(self, vectors: Vectors) -> tuple[Any, np.ndarray, dict[str, Any]]:
         index, factory = self._empty_index(len(vectors))
         survey = Survey.of(vectors)
         try:
-            fill(index, vectors, self.encoder.device, balanced=self.plan.index in (None, choice.AUTO))
+            fill(index, vectors, self.encoder.device, balanced=self.plan.index in (None, AUTO))
             measured = tune(index, survey, self.plan.probes)
         except RuntimeError as error:
-            raise choice.unusable(factory, error) from error
+            raise unusable(factory, error) from error
         settings = {"factory": factory, "wishes": self.plan.wishes, **measured, "measured_at": len(vectors)}
         return index, survey.lengths, settings
 
@@ -190,3 +208,55 @@ class _Build:
                 "check the encoder and their order.",
                 stacklevel=2,
             )
+
+
+def captions_digest(captions: Iterable[CaptionRow]) -> str:
+    digest = hashlib.sha256()
+    for caption in captions:
+        digest.update(json.dumps(caption).encode())
+    return digest.hexdigest()
+
+
+def list_captions(
+    captions: Iterable[CaptionRow], path: Path, keep_duplicates: bool = False, known: pa.Table | None = None
+) -> CaptionList:
+    """Writes `captions` to `path`, but not those that repeat an earlier one or one of `known`."""
+    everything = path.with_suffix(".all")
+    starts: dict[int, str | None] = {0: None}
+    digest = captions_digest(_passing_to(everything, _noting(starts, captions)))
+    table = read_arrow(everything)
+    kept = np.ones(len(table), bool)
+    if not keep_duplicates:
+        keys = _keys([table] if known is None else [known, table])
+        first = np.zeros(len(keys), bool)
+        first[np.unique(keys, return_index=True)[1]] = True
+        kept = first[len(keys) - len(table) :]
+    with pa.ipc.new_stream(str(path), _SCHEMA) as writer:
+        for start in range(0, len(table), _BATCH_ROWS):
+            writer.write_table(table.slice(start, _BATCH_ROWS).filter(kept[start : start + _BATCH_ROWS]))
+    everything.unlink()
+    return CaptionList(kept, digest, starts)
+
+
+def _noting(starts: dict[int, str | None], captions: Iterable[CaptionRow]) -> Iterator[CaptionRow]:
+    for number, row in enumerate(captions):
+        if isinstance(row, OpeningRow):
+            starts[number] = row.source
+        yield row
+
+
+def _passing_to(path: Path, captions: Iterable[CaptionRow]) -> Iterator[CaptionRow]:
+    with pa.ipc.new_stream(str(path), _SCHEMA) as writer, tqdm(desc="Reading", unit="caption", delay=2) as bar:
+        for batch in batched(captions, _BATCH_ROWS):
+            writer.write_batch(pa.record_batch([[row.text for row in batch], [row.group for row in batch]], _SCHEMA))
+            bar.update(len(batch))
+            yield from batch
+
+
+def _keys(tables: list[pa.Table]) -> np.ndarray:
+    """Eight bytes of each `text_key`. Among 13 million captions, two others share them once in 200,000 builds."""
+    keys = bytearray()
+    for batch in (batch for table in tables for batch in table.to_batches(_BATCH_ROWS)):
+        for text in batch["caption"].to_pylist():
+            keys += hashlib.blake2b(text_key(text).encode(), digest_size=8).digest()
+    return np.frombuffer(keys, np.uint64)

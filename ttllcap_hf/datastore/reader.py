@@ -14,16 +14,23 @@ import pyarrow.compute as pc
 import torch
 from huggingface_hub import snapshot_download
 
-from ..encoders.base import AS_WRITTEN, Encoder, unit
+from ..encoders.base import OPEN_CLIP, Encoder, unit
 from ..encoders.transformers_encoder import COMPACT
-from ..support.errors import TTLLCapError, check_version, faiss_reason
+from ..support.errors import TTLLCapError, check_version
 from ..support.files import staged, surviving
-from ..support.pretrained import is_hub_id, loading
+from ..support.pretrained import is_hub_id, loading, split_revision
 from . import layout
-from .building.vectors import sample_rows
-from .building.workspace import check_destination
-from .layout import CAPTIONS_FILE, DATASTORE_VERSION, INDEX_FILE, INFO_FILE, PARQUET_FILE
+from .layout import (
+    CAPTIONS_FILE,
+    DATASTORE_VERSION,
+    INDEX_FILE,
+    INFO_FILE,
+    PARQUET_FILE,
+    check_destination,
+    faiss_reason,
+)
 from .search import DeviceSearch, device_search, is_compressed, rescored
+from .vectors import sample_rows
 
 INDEX_NAME = "vectors"
 
@@ -47,8 +54,7 @@ class DatastoreReader:
         self.directory = surviving(Path(directory).resolve())
         self.hub_id: str | None = None  # With the commit, if it came from the Hub.
         if isinstance(directory, str) and not self.directory.exists() and is_hub_id(directory):
-            repo_id, _, revision = str(directory).partition("@")
-            options: dict[str, Any] = hub_options | ({"revision": revision} if revision else {})
+            repo_id, options = split_revision(directory, hub_options)
             with loading("datastore", directory):
                 files = [INFO_FILE, INDEX_FILE, PARQUET_FILE]
                 self.directory = Path(snapshot_download(repo_id, repo_type="dataset", allow_patterns=files, **options))
@@ -63,17 +69,24 @@ class DatastoreReader:
         except pa.ArrowException as error:
             fault = f"has a damaged file of captions ({faiss_reason(error)})"
         if fault:
-            raise TTLLCapError(f"The datastore {directory} {fault}; build or copy it again.")
+            fix = f"delete {self.directory.parents[1]} to download it" if self.hub_id else "build or copy it"
+            raise TTLLCapError(f"The datastore {directory} {fault}; {fix} again.")
         self._device = torch.device("cpu")
         self._device_search: DeviceSearch | None = None
 
     def _open(self, cache_dir: str | Path | None) -> str | None:
         """Reads the three files, and says what is wrong between them."""
-        self.info = json.loads((self.directory / INFO_FILE).read_bytes())
-        check_version(f"The datastore {self.directory}", self.info["format_version"], DATASTORE_VERSION)
-        if absent := sorted({"encoder", "encoder_fingerprint", "index"} - self.info.keys()):
+        saved = json.loads((self.directory / INFO_FILE).read_bytes())
+        check_version(f"The datastore {self.directory}", saved["format_version"], DATASTORE_VERSION)
+        if absent := sorted({"encoder", "encoder_fingerprint", "index"} - saved.keys()):
             return f"is damaged: its {INFO_FILE} lacks '{absent[0]}'"
-        index_file, expected = self.directory / INDEX_FILE, self.info.get("checks")  # Version 1 has no checks.
+        if (self.directory / PARQUET_FILE).is_file():
+            self._from_parquet = _mapped_parquet(self.directory / PARQUET_FILE, cache_dir)
+            self.table = self._from_parquet.data.table
+        else:
+            self.table = layout.read_arrow(self.directory / CAPTIONS_FILE)
+        self.info = layout.upgrade(saved, len(self))
+        index_file, expected = self.directory / INDEX_FILE, self.info["checks"]
         # Before it is read, since FAISS below 1.16 crashes on some truncated files.
         if expected and (size := index_file.stat().st_size) < expected["index_bytes"]:
             return f"has a truncated or swapped index, of {size:,} bytes and not {expected['index_bytes']:,}"
@@ -81,11 +94,6 @@ class DatastoreReader:
             self.index = layout.read_index(index_file)
         except RuntimeError as error:
             return f"is damaged: its index is truncated or unreadable ({faiss_reason(error)})"
-        if (self.directory / PARQUET_FILE).is_file():
-            self._from_parquet = _mapped_parquet(self.directory / PARQUET_FILE, cache_dir)
-            self.table = self._from_parquet.data.table
-        else:
-            self.table = layout.read_captions(self.directory)
         if self.index.ntotal != len(self):
             return f"has {len(self)} captions but {self.index.ntotal} vectors, so its index does not match them"
         if expected and layout.checks(self.table, index_file) != expected:
@@ -116,24 +124,21 @@ class DatastoreReader:
 
     @property
     def encoder_name(self) -> str | None:
-        """None if it names a folder that is not here, as after the store was moved or published."""
-        name = self.info["encoder"]
-        source = name.removeprefix("open_clip:")
-        return name if Path(source).exists() or is_hub_id(source) or name == COMPACT or ":" in source else None
+        """With its commit. None if it names a folder that is not here, as after the store was moved or published."""
+        name, revision = self.info["encoder"], self.info["encoder_revision"]
+        source = name.removeprefix(OPEN_CLIP)
+        if is_hub_id(source):
+            return f"{name}@{revision}" if revision else name
+        return name if Path(source).exists() or name == COMPACT or ":" in source else None
 
     @property
     def text_preparation(self) -> str:
-        return self.info.get("text_preparation", AS_WRITTEN)
+        return self.info["text_preparation"]
 
     @property
     def added_from(self) -> int:
         """The first row of the captions that were added to steer the wording; past the end if there are none."""
-        return self.info.get("added_from", len(self))
-
-    @property
-    def sources(self) -> list[dict[str, Any]]:
-        """Where its captions came from, in order. Earlier releases kept no names."""
-        return self.info.get("sources") or [{"name": None, "read": len(self), "captions": len(self)}]
+        return len(self) if self.info["added_from"] is None else self.info["added_from"]
 
     @property
     def is_compressed(self) -> bool:
@@ -142,7 +147,7 @@ class DatastoreReader:
     @property
     def has_encoders_vectors(self) -> bool:
         """Whether `raw_vectors` gives just what the encoder would. Precomputed ones have often lost their length."""
-        return not self.is_compressed and not self.info.get("precomputed")
+        return not self.is_compressed and not self.info["precomputed"]
 
     def describe_index(self) -> str:
         index = self.info["index"]
@@ -153,7 +158,7 @@ class DatastoreReader:
         return text + "."
 
     def check_encoder(self, encoder: Encoder) -> None:
-        is_same = self.info.get("encoder_digest") == encoder.weights_digest
+        is_same = self.info["encoder_digest"] == encoder.weights_digest
         if not is_same and not encoder.matches(self.info["encoder_fingerprint"]):
             raise TTLLCapError(
                 f"The datastore {self.hub_id or self.directory} was built with another encoder "

@@ -11,10 +11,12 @@ import torch
 
 from ..encoders.base import unit
 from ..support.devices import free_bytes
-from ..support.errors import faiss_reason
+from .layout import faiss_reason, inverted_lists
 
 DeviceSearch = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
-_MOST_ON_GPU = 2048  # Results of one query, in FAISS.
+_MOST_ON_GPU = 2048  # Results of one query, and lists to probe, in FAISS.
+# The sub-quantizers that its IVFPQ takes. Above 48, their tables fit a GPU's shared memory only in 16 bits.
+_GPU_SUBQUANTIZERS = (1, 2, 3, 4, 8, 12, 16, 20, 24, 28, 32, 40, 48, 56, 64, 96)
 _EXTRA_CANDIDATES = 12
 _SMALL = 1e9  # Bytes. Up to here the vectors keep their 32 bits.
 _SHARE_OF_FREE_MEMORY = 0.5  # The decoder and its cache need the rest.
@@ -74,13 +76,27 @@ def device_search(index: Any, device: torch.device) -> DeviceSearch | None:
     if lists is None or lists.code_size * index.ntotal > room or not hasattr(faiss, "StandardGpuResources"):
         _stay_on_cpu(f"the store needs {half / 1e9:.1f} GB in half precision, and the GPU can spare {room / 1e9:.1f}")
         return None
-    number = torch.cuda.current_device() if device.index is None else device.index
+    if fault := faiss_gpu_fault(index):
+        _stay_on_cpu(fault)
+        return None
+    number, options = torch.cuda.current_device() if device.index is None else device.index, faiss.GpuClonerOptions()
+    options.useFloat16 = isinstance(inverted_lists(index), faiss.IndexIVFPQ)
     try:
-        on_gpu = faiss.index_cpu_to_gpu(faiss.StandardGpuResources(), number, index)
+        on_gpu = faiss.index_cpu_to_gpu(faiss.StandardGpuResources(), number, index, options)
     except RuntimeError as error:  # Not every kind of index has a GPU version.
         _stay_on_cpu(faiss_reason(error))
         return None
     return lambda queries, count: (on_gpu if count <= _MOST_ON_GPU else index).search(queries, count)
+
+
+def faiss_gpu_fault(index: Any) -> str | None:
+    """Why faiss-gpu could not search an IVF index. It would raise for too many probes only at the first query."""
+    lists = inverted_lists(index)
+    if lists.nprobe > _MOST_ON_GPU:
+        return f"faiss-gpu probes at most {_MOST_ON_GPU:,} lists, not {lists.nprobe:,}"
+    if isinstance(lists, faiss.IndexIVFPQ) and (lists.pq.M not in _GPU_SUBQUANTIZERS or lists.pq.nbits != 8):
+        return f"faiss-gpu has no PQ{lists.pq.M}x{lists.pq.nbits}"
+    return None
 
 
 def is_compressed(index: Any) -> bool:

@@ -11,7 +11,7 @@ from torch import nn
 from transformers.pytorch_utils import Conv1D
 
 from ..speed.conversion import checksum, convert, fit_layers
-from ..speed.int8 import Int8Weights
+from ..speed.kernels import Int8Weights
 from ..support.errors import TTLLCapError
 from .heads import Float32Head, Int8Head, TiedEmbedding
 

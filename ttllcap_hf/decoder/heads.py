@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..speed.int8 import Int8Linear, Int8Weights
+from ..speed.kernels import Int8Linear, Int8Weights
 
 
 class Float32Head(nn.Module):

@@ -1,4 +1,4 @@
-"""What the rest of the package needs from a frozen dual encoder."""
+"""What the rest of the package needs from a frozen dual encoder, and noise for its vectors."""
 
 import copy
 import hashlib
@@ -14,13 +14,14 @@ from PIL import Image
 from tqdm.auto import tqdm
 
 from ..speed.conversion import products_for, use_int8
+from ..speed.precision import DEFAULT_PRECISION, Precision
 from ..support.devices import in_shares_that_fit, steady_attention
 from ..support.errors import TTLLCapError
 
 Pixels = dict[str, torch.Tensor]
 # How texts are prepared for the tokenizer. Stores and checkpoints record it; before format 3, all were as written.
 AS_WRITTEN, LOWER_CASE = "as_written", "lower_case"
-MANY_TEXTS = 200  # From here on, even a first conversion to 8 bits is a small part of the time that it saves.
+OPEN_CLIP = "open_clip:"
 _PROBE_TEXT = "two children and a brown dog run along a beach at sunset"  # Part of the saved formats: never change it.
 
 
@@ -38,11 +39,12 @@ class Encoder(ABC):
     """Vectors come back as float32 arrays of their raw length, which the paper's noise depends on."""
 
     name: str
+    revision: str | None = None  # The commit, if it came from the Hub.
     model: Any
     image_size: int
-    text_preparation: str = AS_WRITTEN  # At first, as in the encoder's own training.
-    is_int8: bool = False  # Of its text tower.
-    may_choose_int8: bool = True  # For many texts.
+    text_preparation: str = AS_WRITTEN  # The class's is as in the encoder's own training.
+    precision: Precision = DEFAULT_PRECISION
+    _keeps_text_vectors_in_int8 = False
     _cpu_text_batch = 64
     _photo_tower: Any = None  # Each stands in for the model's own.
     _text_tower: Any = None
@@ -56,11 +58,12 @@ class Encoder(ABC):
 
     @abstractmethod
     def _text_features(self, texts: list[str]) -> tuple[torch.Tensor, int]:
-        """The vectors, and how many of the texts were longer than the encoder's window."""
+        """The vectors, from `_text_tower` if there is one, and how many texts passed the encoder's window."""
 
     def preparing(self, text_preparation: str | None) -> "Encoder":
-        """The same weights, fed as they were when some saved vectors were made."""
-        if text_preparation in (None, self.text_preparation):
+        """The same weights, fed as they were when some saved vectors were made, or with None as in their training."""
+        text_preparation = text_preparation or type(self).text_preparation
+        if text_preparation == self.text_preparation:
             return self
         if text_preparation not in (AS_WRITTEN, LOWER_CASE):
             raise TTLLCapError(f"The text preparation {text_preparation!r} is unknown; upgrade ttllcap-hf.")
@@ -73,33 +76,34 @@ class Encoder(ABC):
     def _variants(self) -> dict[str, "Encoder"]:
         return {}
 
-    def use_int8_text(self) -> None:
-        """Texts are encoded faster from now on, and their vectors stay close enough to mix with the plain ones."""
-        if self.device.type != "cpu":
-            raise TTLLCapError("int8 needs the CPU; drop it, or pass --device cpu.")
+    def set_precision(self, precision: Precision) -> bool:
+        """Once, after loading. The result is `conversion.convert`'s."""
+        self.precision = precision
+        return False
+
+    @property
+    def stores_in_int8(self) -> bool:
+        return self.precision.stores_in_int8(self.device, self._keeps_text_vectors_in_int8)
+
+    def for_stores(self) -> "Encoder":
+        """The same encoder in the precision of a store's vectors. Those of either precision mix."""
         _ = self.fingerprint, self.weights_digest  # They must be those of the plain weights.
-        words = _PROBE_TEXT.split()
+        return self._with_text_tower(self._int8_text_tower) if self.stores_in_int8 else self
+
+    @cached_property
+    def _int8_text_tower(self) -> Any:
+        words, tower = _PROBE_TEXT.split(), self._new_text_tower()
         texts = [" ".join(words[start:] + words[: start // 2]) for start in range(len(words))]
-        self._convert_text_tower(lambda: self._text_features(texts))
-        self.is_int8 = True
+        use_int8(tower, lambda: self._with_text_tower(tower)._text_features(texts))  # noqa: SLF001
+        return tower
 
-    def _convert_text_tower(self, probe: Callable[[], object]) -> None:
-        use_int8(self.model, probe)
+    def _new_text_tower(self) -> Any:
+        """Other modules around the same weights, whose layers may be replaced."""
+        return copy.deepcopy(self.model, {id(part): part for part in (*self.model.parameters(), *self.model.buffers())})
 
-    def hasten_photos(self, int8: bool, fewer_tokens: bool) -> bool:
-        """Acts only where that is known to keep the vectors. The result is `conversion.use_int8`'s."""
-        return False
-
-    def chooses_int8(self, count: int) -> bool:
-        """Whether so many texts are worth a conversion, of a tower that is known to keep its vectors in 8 bits."""
-        return False
-
-    def for_texts(self, count: int) -> "Encoder":
-        """The fastest encoder of so many texts whose vectors mix with this one's."""
-        if not self.chooses_int8(count):
-            return self
+    def _with_text_tower(self, tower: Any) -> "Encoder":
         twin = copy.copy(self)
-        twin.use_int8_text()
+        twin._text_tower = tower  # noqa: SLF001
         return twin
 
     @property
@@ -166,3 +170,25 @@ class Encoder(ABC):
 
     def matches(self, fingerprint: Sequence[float]) -> bool:
         return len(fingerprint) == len(self.fingerprint) and float(np.dot(fingerprint, self.fingerprint)) > 0.998
+
+
+def paper_noise(raw_vector: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarray:
+    """Unif(0,1) x N(0,1) on the vector at its raw length, then normalised. On a unit vector it would drown it."""
+    return unit(raw_vector + scale * rng.random() * rng.standard_normal(raw_vector.shape))
+
+
+def spread(unit_vectors: np.ndarray) -> float:
+    """The root mean square distance of the vectors from their mean."""
+    mean = unit_vectors.mean(0)
+    return float(np.sqrt(max(1 - mean @ mean, 0)))
+
+
+def relative_noise(
+    unit_vector: np.ndarray, strength: float, corpus_spread: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Gaussian noise of `strength` times the corpus's spread in each dimension, then normalised.
+
+    It moves a similarity by the same share of the distance between captions whatever the encoder's width, the
+    length of its vectors or the narrowness of the cone that they fill.
+    """
+    return unit(unit_vector + strength * corpus_spread * rng.standard_normal(unit_vector.shape))

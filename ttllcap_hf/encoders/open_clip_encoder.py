@@ -1,10 +1,39 @@
 """Dual encoders from open_clip."""
 
+from pathlib import Path
+from typing import Any
+
 import open_clip
 import torch
+from huggingface_hub import snapshot_download
 from PIL import Image
 
-from .base import Encoder, Pixels
+from ..support.errors import TTLLCapError
+from ..support.pretrained import pinned, portable_name
+from .base import OPEN_CLIP, Encoder, Pixels
+
+_WEIGHTS = "open_clip_model.safetensors"
+
+
+def load_open_clip(source: str, hub_options: dict[str, Any]) -> "OpenClipEncoder":
+    """`source` is a folder, a Hub id or `ARCHITECTURE:TAG`. open_clip itself would fall back on a pickle."""
+    source, cache_dir = portable_name(source), hub_options.get("cache_dir")
+    if Path(source).is_dir():
+        return OpenClipEncoder(OPEN_CLIP + source, f"local-dir:{source}")
+    if ":" in source:
+        architecture, tag = source.split(":", 1)
+        tag = portable_name(tag)  # open_clip also takes a file of weights here.
+        repository, _, file = open_clip.get_pretrained_cfg(architecture, tag).get("hf_hub", "").rpartition("/")
+        if repository:
+            pinned(repository, [str(Path(file or _WEIGHTS).with_suffix(".safetensors"))], **hub_options)
+        return OpenClipEncoder(f"{OPEN_CLIP}{architecture}:{tag}", architecture, tag, cache_dir)
+    if "/" not in source:
+        raise TTLLCapError(f"The encoder {source} names no weights; add a tag, as in ViT-L-14:laion2b_s32b_b82k.")
+    source, options = pinned(source, [_WEIGHTS], **hub_options)
+    folder = snapshot_download(source, allow_patterns=["*.json", "*.txt", "*.model", _WEIGHTS], **options)
+    encoder = OpenClipEncoder(OPEN_CLIP + source, f"local-dir:{folder}", None, cache_dir)
+    encoder.revision = options["revision"]
+    return encoder
 
 
 class OpenClipEncoder(Encoder):
@@ -30,4 +59,5 @@ class OpenClipEncoder(Encoder):
         tokens = self._tokenizer(texts)
         # The tokenizer cuts silently; a text was cut if a wider window changes its last column.
         wider = self._tokenizer(texts, context_length=tokens.shape[1] + 1)
-        return self.model.encode_text(tokens.to(self.device)), int((wider[:, -2] != tokens[:, -1]).sum())
+        vectors = (self._text_tower or self.model).encode_text(tokens.to(self.device))
+        return vectors, int((wider[:, -2] != tokens[:, -1]).sum())

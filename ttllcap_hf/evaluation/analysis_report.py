@@ -11,8 +11,7 @@ from jinja2 import Environment, PackageLoader
 
 from ..captioner import Captioner
 from ..corpora.examples import Example
-from ..encoders.base import unit
-from ..encoders.noise import paper_noise, relative_noise
+from ..encoders.base import paper_noise, relative_noise, unit
 from ..photos.images import load_image
 from ..records import Caption
 from . import figures

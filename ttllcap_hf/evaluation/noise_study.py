@@ -7,8 +7,7 @@ import numpy as np
 
 from ..corpora.captions import text_key
 from ..datastore.store import Datastore
-from ..encoders.base import unit
-from ..encoders.noise import paper_noise, relative_noise, spread
+from ..encoders.base import paper_noise, relative_noise, spread, unit
 from ..stages.retrieve import Exclusion, find_neighbours
 from ..support.errors import TTLLCapError
 from .tables import Table

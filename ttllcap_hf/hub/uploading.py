@@ -11,7 +11,7 @@ import torch
 
 from ..captioner import Captioner
 from ..datastore.layout import write_captions
-from ..datastore.uploading import stage_datastore, upload_datastore
+from ..datastore.store import stage_datastore, upload_datastore
 from ..encoders.factory import load_encoder
 from ..encoders.transformers_encoder import TransformersEncoder
 from ..support.errors import TTLLCapError

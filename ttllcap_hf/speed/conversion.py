@@ -13,21 +13,19 @@ from weakref import WeakSet
 
 import torch
 from huggingface_hub import cached_assets_path
-from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import nn
 from transformers.activations import GELUTanh
 from transformers.pytorch_utils import Conv1D
 
 from ..support.errors import TTLLCapError
-from ..support.files import staged
-from . import int8
-from .onednn import fastest_products
+from ..support.files import is_intact, seal, staged
+from .kernels import Int8Linear, Int8Weights, fastest_products, fit_int8, missing_kernels, weight_limit
 
-_METHOD = 1  # Raise it when `int8.fit` or a probe changes, so that no earlier conversion is used.
+_METHOD = 1  # Raise it when `fit_int8` or a probe changes, so that no earlier conversion is used.
 _SAMPLE = 256  # Values of each tensor. Reading them all would bring the plain weights into memory.
 _CONVERTED = WeakSet[nn.Module]()
-Kind = Callable[[int8.Int8Weights], nn.Module]
+Kind = Callable[[Int8Weights], nn.Module]
 Model = TypeVar("Model")
 
 
@@ -49,7 +47,7 @@ def use_int8(module: nn.Module, probe: Callable[[], object]) -> bool:
 @torch.no_grad()
 def convert(
     module: nn.Module,
-    fit: Callable[[], dict[str, int8.Int8Weights]],
+    fit: Callable[[], dict[str, Int8Weights]],
     settings: str = "",
     kinds: Mapping[nn.Module, Kind] | None = None,
 ) -> bool:
@@ -57,7 +55,7 @@ def convert(
 
     `settings` are what the result depends on beside the weights. `kinds` are for layers that become no `Int8Linear`.
     """
-    if fault := int8.missing_kernels():
+    if fault := missing_kernels():
         warnings.warn(f"This torch lacks 8-bit kernels ({fault}), so 32 bits are used.", stacklevel=2)
         return False
     file = f"{_digest(module, settings)}.safetensors"
@@ -67,7 +65,7 @@ def convert(
         is_new = _write(file, converted)
     while converted:
         name, weights = converted.popitem()
-        module.set_submodule(name, (kinds or {}).get(module.get_submodule(name), int8.Int8Linear)(weights))
+        module.set_submodule(name, (kinds or {}).get(module.get_submodule(name), Int8Linear)(weights))
     for name, layer in list(module.named_modules()):
         if isinstance(layer, GELUTanh):  # The exact one is within 0.0005, and takes a third of the time.
             module.set_submodule(name, nn.GELU())
@@ -80,9 +78,9 @@ def products_for(module: nn.Module, device: torch.device, recomputes: bool = Fal
     return nullcontext() if module in _CONVERTED else fastest_products(device, recomputes)
 
 
-def fit_layers(module: nn.Module, probe: Callable[[], object], first_token: int = 0) -> dict[str, int8.Int8Weights]:
+def fit_layers(module: nn.Module, probe: Callable[[], object], first_token: int = 0) -> dict[str, Int8Weights]:
     """Those that `probe` runs on a batch, fitted to its tokens from `first_token` on."""
-    fitted: dict[str, int8.Int8Weights] = {}
+    fitted: dict[str, Int8Weights] = {}
     shapes = []
 
     def fit(name: str, layer: Conv1D | nn.Linear, inputs: tuple[torch.Tensor, ...]) -> None:
@@ -90,7 +88,7 @@ def fit_layers(module: nn.Module, probe: Callable[[], object], first_token: int 
         rows, length = shapes[0][:2]
         if shapes[-1][:-1].numel() == rows * length:  # A layer that sees only each row's last token costs little.
             typical = inputs[0].reshape(rows, length, -1)[:, first_token:].flatten(0, 1)
-            fitted[name] = int8.fit(layer.weight.T if isinstance(layer, Conv1D) else layer.weight, layer.bias, typical)
+            fitted[name] = fit_int8(layer.weight.T if isinstance(layer, Conv1D) else layer.weight, layer.bias, typical)
 
     layers = {name: layer for name, layer in module.named_modules() if isinstance(layer, Conv1D | nn.Linear)}
     hooks = [layer.register_forward_pre_hook(partial(fit, name)) for name, layer in layers.items()]
@@ -104,7 +102,7 @@ def fit_layers(module: nn.Module, probe: Callable[[], object], first_token: int 
 
 
 def _digest(module: nn.Module, settings: str) -> str:
-    digest = hashlib.sha256(f"{_METHOD} {int8.weight_limit()} {settings}".encode())
+    digest = hashlib.sha256(f"{_METHOD} {weight_limit()} {settings}".encode())
     for name, weight in module.named_parameters():
         values = weight.detach().flatten()
         digest.update(f"{name} {list(weight.shape)}".encode())
@@ -120,17 +118,17 @@ def _folder() -> Path:
     return cached_assets_path("ttllcap-hf", "int8")
 
 
-def _read(name: str) -> dict[str, int8.Int8Weights]:
+def _read(name: str) -> dict[str, Int8Weights]:
     """Empty if it is absent or damaged."""
-    with suppress(OSError, SafetensorError, KeyError):
-        tensors = load_file(_folder() / name)
+    with suppress(OSError):
+        tensors = load_file(_folder() / name) if is_intact(_folder() / name) else {}
         layers = {key.rpartition("/")[0] for key in tensors}
-        parts = int8.Int8Weights._fields
-        return {layer: int8.Int8Weights(*(tensors[f"{layer}/{part}"] for part in parts)) for layer in layers}
+        parts = Int8Weights._fields
+        return {layer: Int8Weights(*(tensors[f"{layer}/{part}"] for part in parts)) for layer in layers}
     return {}
 
 
-def _write(name: str, converted: dict[str, int8.Int8Weights]) -> bool:
+def _write(name: str, converted: dict[str, Int8Weights]) -> bool:
     """A cache that is full or read-only only costs the next run a conversion."""
     tensors = {
         f"{layer}/{part}": tensor for layer, weights in converted.items() for part, tensor in weights._asdict().items()
@@ -138,6 +136,7 @@ def _write(name: str, converted: dict[str, int8.Int8Weights]) -> bool:
     try:
         with staged(_folder() / name) as draft:
             save_file(tensors, draft)
-    except (OSError, SafetensorError, TTLLCapError):
+        seal(_folder() / name)
+    except (OSError, TTLLCapError):
         return False
     return True

@@ -2,7 +2,6 @@
 
 import difflib
 import logging
-import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import field
 from itertools import islice
@@ -51,11 +50,6 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
         seen.add(id(error))
         yield error
         error = error.__cause__ or error.__context__
-
-
-def faiss_reason(error: BaseException) -> str:
-    """FAISS opens its messages with a C++ signature and a path."""
-    return re.sub(r"^Error in .*? at \S+:\d+: (Error: '.*?' failed: (?=.))?", "", first_line(error))
 
 
 def setting(default: Any, help: str) -> Any:

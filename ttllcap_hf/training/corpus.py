@@ -10,8 +10,8 @@ import pyarrow as pa
 import torch
 
 from ..corpora.captions import CaptionRow
-from ..datastore.building.shards import SHARD_ROWS, encode_shards
 from ..datastore.store import Datastore
+from ..datastore.vectors import SHARD_ROWS, encode_shards
 from ..encoders.base import Encoder
 from ..support.processes import ALONE, Processes
 

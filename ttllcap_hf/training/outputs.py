@@ -8,8 +8,7 @@ from pathlib import Path
 
 from ..captioner import Captioner
 from ..corpora.captions import CaptionRow
-from ..datastore.building.caption_list import captions_digest
-from ..datastore.indexing import AS_THE_PAPER, index_captions
+from ..datastore.indexing import AS_THE_PAPER, captions_digest, index_captions
 from ..datastore.store import Datastore
 from ..encoders.base import AS_WRITTEN, Encoder
 from ..hub.layout import CONFIG_FILE, DATASTORE_FOLDER, TRAINED_FILE

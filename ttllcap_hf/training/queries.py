@@ -8,10 +8,9 @@ import numpy as np
 
 from ..corpora.captions import CaptionRow
 from ..corpora.examples import read_examples
-from ..datastore.building.vectors import map_array
-from ..encoders.base import Encoder, unit
+from ..datastore.vectors import map_array
+from ..encoders.base import Encoder, paper_noise, relative_noise, spread, unit
 from ..encoders.image_stream import encode_photos
-from ..encoders.noise import paper_noise, relative_noise, spread
 from ..support.errors import TTLLCapError
 from .arguments import TTLLCapTrainingArguments
 from .corpus import Row, group_captions

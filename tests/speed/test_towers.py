@@ -11,9 +11,8 @@ from ttllcap_hf import Datastore
 from ttllcap_hf.encoders.base import unit
 from ttllcap_hf.encoders.factory import LazyEncoder, load_encoder
 from ttllcap_hf.encoders.image_stream import stream_vectors, to_pixels
-from ttllcap_hf.encoders.merging import merged
-from ttllcap_hf.encoders.siglip_towers import PhotoTower, TextTower
-from ttllcap_hf.speed.int8 import int8_pays
+from ttllcap_hf.speed.precision import Precision, int8_pays
+from ttllcap_hf.speed.towers import PhotoTower, TextTower, merged
 
 CPU = torch.device("cpu")
 MANY = [f"{caption} {number}" for number in range(200) for caption in world.CAPTIONS[number % 9 :: 999]]
@@ -46,10 +45,10 @@ def test_the_towers_compute_what_the_stock_ones_do(siglip, photo_paths):
 
 
 @pytest.mark.parametrize(("int8", "fewer_tokens", "least"), [(True, False, 0.99), (False, True, 0.8)])
-def test_hastened_photos_stay_close_whatever_their_batch(siglip, photo_paths, int8, fewer_tokens, least):
+def test_photos_in_the_faster_tower_stay_close_whatever_their_batch(siglip, photo_paths, int8, fewer_tokens, least):
     encoder = load_encoder(siglip, CPU)
     exact = unit(np.array(list(stream_vectors(encoder, photo_paths))))
-    encoder.hasten_photos(int8, fewer_tokens)
+    encoder = load_encoder(siglip, CPU, Precision(int8, fewer_tokens))
     close = unit(np.array(list(stream_vectors(encoder, photo_paths))))
     assert (exact * close).sum(1).mean() > least and not np.allclose(exact, close, atol=1e-4)
     np.testing.assert_allclose(unit(next(stream_vectors(encoder, photo_paths[5:6]))), close[5], atol=2e-3)
@@ -64,7 +63,7 @@ def test_merging_joins_the_most_alike_tokens_and_keeps_the_sum():
     assert fewer.shape == (3, 8, 16) and new_sizes[:, -1].equal(sizes[:, 4] + sizes[:, 7])
 
 
-def test_many_captions_are_indexed_in_8_bits_where_that_pays_unless_it_is_refused(siglip, tmp_path):
+def test_few_or_many_captions_are_indexed_in_8_bits_where_that_pays_unless_it_is_refused(siglip, tmp_path):
     plain = load_encoder(siglip, CPU)
 
     def is_exact(captions, **options):
@@ -74,11 +73,11 @@ def test_many_captions_are_indexed_in_8_bits_where_that_pays_unless_it_is_refuse
         assert (exact * found).sum(1).min() > 0.99
         return np.allclose(exact, found, atol=1e-5)
 
-    assert is_exact(MANY[:20]) and is_exact(MANY, int8=False)
-    assert is_exact(MANY) != int8_pays(CPU)
+    assert is_exact(MANY, int8=False)
+    assert is_exact(MANY[:2]) == is_exact(MANY) != int8_pays(CPU)
 
 
 def test_an_encoder_in_8_bits_goes_to_another_process(siglip, photo_paths):
-    lazy = LazyEncoder(str(siglip), haste=(True, False))
+    lazy = LazyEncoder(str(siglip), precision=Precision(True))
     vector = next(stream_vectors(lazy.get(), photo_paths))
     np.testing.assert_array_equal(next(stream_vectors(pickle.loads(pickle.dumps(lazy)).get(), photo_paths)), vector)

@@ -2,7 +2,7 @@ import pytest
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from ttllcap_hf.speed.onednn import OneDnnProducts, row_major_kernel
+from ttllcap_hf.speed.kernels import OneDnnProducts, row_major_kernel
 
 
 @pytest.mark.parametrize("frozen", [True, False])

@@ -1,16 +1,94 @@
-"""Linear layers with 8-bit weights and activations. The only use of torch's private oneDNN operators is here."""
+"""Linear layers on oneDNN: in 8 bits, and in 32 where MKL is slow. All use of torch's private operators is here."""
 
-from typing import NamedTuple
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import cache
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
+from torch.nn.functional import linear
+from torch.overrides import TorchFunctionMode
 
 from ..support.errors import first_line
+
+Kernel = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
 _WIDE = 3  # Times the probe's widest token.
 _QUIET = 0.25  # Of the mean variance, added to each channel's: one that is quiet in the probe may wake later.
 _ROWS_AT_ONCE = 1024  # Or an output head would be in memory twice.
 _ROUNDER = 1.5 * 2**23  # Adding it rounds a float32 and leaves the integer in its lowest bits.
+
+# oneDNN keeps a kernel for each shape, by default a thousand, and our batches bring ever new ones.
+for _name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_name, "64")
+
+
+@cache
+def row_major_kernel(operator: str = "mkldnn_linear_backward_input") -> Kernel:
+    """`rows @ matrix` for a contiguous matrix, which oneDNN's public route would copy at every call.
+
+    The operator that does not is private to torch, so it is tried once, and torch's default serves if it has changed.
+    """
+
+    def multiply(rows: torch.Tensor, matrix: torch.Tensor) -> torch.Tensor:
+        return getattr(torch.ops.aten, operator)((len(rows), matrix.shape[1]), rows.to_mkldnn(), matrix).to_dense()
+
+    rows, matrix = (torch.arange(12, dtype=torch.float32, device="cpu").view(size, -1) for size in (3, 4))
+    with suppress(AttributeError, RuntimeError, TypeError):
+        if multiply(rows, matrix).equal(rows @ matrix):
+            return multiply
+    return torch.mm
+
+
+def _multiply(rows: torch.Tensor, matrix: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    """`rows @ matrix + bias`. oneDNN has a kernel for each layout of the matrix, so no weight is copied."""
+    if not matrix.is_contiguous():
+        return linear(rows.to_mkldnn(), matrix.T, bias).to_dense()
+    product = row_major_kernel()(rows, matrix)
+    return product if bias is None else product.add_(bias)
+
+
+class _FrozenProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, rows: torch.Tensor, matrix: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+        context.save_for_backward(matrix)
+        return _multiply(rows, matrix, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
+        return _multiply(gradient, context.saved_tensors[0].T), None, None
+
+
+def _suits(states: torch.Tensor, matrix: torch.Tensor, bias: torch.Tensor | None) -> bool:
+    trains = matrix.requires_grad or (bias is not None and bias.requires_grad)
+    return not trains and states.ndim > 1 and states.numel() > 0 and states.dtype == matrix.dtype == torch.float32
+
+
+class OneDnnProducts(TorchFunctionMode):
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if len(args) == 3 and not kwargs and function in (linear, torch.addmm):
+            states, matrix, bias = (args[0], args[1].T, args[2]) if function is linear else (*args[1:], args[0])
+            if _suits(states, matrix, bias):
+                return _FrozenProduct.apply(states.flatten(0, -2), matrix, bias).unflatten(0, states.shape[:-1])
+        return function(*args, **kwargs or {})
+
+
+@cache
+def mkl_is_slow() -> bool:
+    available = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+    return available and "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
+
+
+def fastest_products(device: torch.device, recomputes: bool = False) -> AbstractContextManager:
+    """A context to run a model in. `torch.backends.mkldnn.enabled = False` keeps it to MKL.
+
+    A model that `recomputes` runs its layers again outside this context, and expects the same operations.
+    """
+    if device.type != "cpu" or recomputes or torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu"):
+        return nullcontext()
+    return OneDnnProducts() if mkl_is_slow() and torch.backends.mkldnn.enabled else nullcontext()
 
 
 def has_dot_products() -> bool:
@@ -40,7 +118,7 @@ class Int8Weights(NamedTuple):
     usual_step: torch.Tensor
 
 
-def fit(weight: torch.Tensor, bias: torch.Tensor | None, typical: torch.Tensor) -> Int8Weights:
+def fit_int8(weight: torch.Tensor, bias: torch.Tensor | None, typical: torch.Tensor) -> Int8Weights:
     """`weight` is (outputs, inputs), and `typical` holds inputs such as the layer will meet, (tokens, inputs).
 
     A few of a transformer's channels are hundreds of times larger than the rest, and would leave those no bits.
@@ -71,6 +149,8 @@ def _rounded(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Te
 
 class Int8Linear(nn.Module):
     """Each output has its own scale, and so has each token, so a result does not depend on its batch."""
+
+    int8_original_dtype = torch.float32  # open_clip asks for it, where a layer has no `weight`.
 
     def __init__(self, weights: Int8Weights) -> None:
         super().__init__()
@@ -118,12 +198,7 @@ def missing_kernels() -> str | None:
     """What is wrong with them. No release of torch promises them, so they are tried on a known product."""
     states = torch.linspace(-1, 1, 32).view(4, 8)
     try:
-        torch.testing.assert_close(Int8Linear(fit(torch.eye(8), None, states))(states), states, atol=0.05, rtol=0)
+        torch.testing.assert_close(Int8Linear(fit_int8(torch.eye(8), None, states))(states), states, atol=0.05, rtol=0)
     except (AttributeError, RuntimeError, TypeError, AssertionError) as error:
         return first_line(error)
     return None
-
-
-def int8_pays(device: torch.device) -> bool:
-    """Whether 8 bits are known to be faster here: on x86 from AVX2 on."""
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx2")) and not missing_kernels()

@@ -4,11 +4,14 @@ import pytest
 import torch
 import world
 
-from ttllcap_hf import TTLLCapError, load_captioner
+from ttllcap_hf import Datastore, TTLLCapError, load_captioner
 from ttllcap_hf.decoder.heads import Int8Head
 from ttllcap_hf.encoders.base import unit
 from ttllcap_hf.encoders.factory import load_encoder
-from ttllcap_hf.speed.int8 import int8_pays
+from ttllcap_hf.speed.precision import Precision, int8_pays
+
+CPU = torch.device("cpu")
+PAYS = int8_pays(CPU)
 
 
 @pytest.fixture
@@ -28,10 +31,28 @@ def is_in_8_bits(starter, ttllcap, photo_paths, tmp_path):
     return run
 
 
-def test_only_the_starter_is_converted_unasked_and_only_for_many_photos(is_in_8_bits, checkpoint):
-    assert is_in_8_bits(16) == int8_pays(torch.device("cpu"))
-    assert not is_in_8_bits(15) and not is_in_8_bits(16, "--no_int8") and not is_in_8_bits(16, "--model", checkpoint)
-    assert is_in_8_bits(1, "--int8")
+@pytest.mark.parametrize(
+    ("precision", "captions", "siglips_store", "clips_store"),
+    [
+        (Precision(), False, PAYS, False),
+        (Precision(model_prefers_int8=True), PAYS, PAYS, False),
+        (Precision("auto"), PAYS, PAYS, False),
+        (Precision(fast=True), PAYS, PAYS, False),
+        (Precision(True), True, True, True),
+        (Precision(False, fast=True, model_prefers_int8=True), False, False, False),
+    ],
+)
+def test_the_choice(precision, captions, siglips_store, clips_store):
+    def choices(device):
+        return precision.captions_in_int8(device), *(precision.stores_in_int8(device, keeps) for keeps in (True, False))
+
+    assert choices(CPU) == (captions, siglips_store, clips_store) and not any(choices(torch.device("cuda")))
+
+
+def test_only_the_starter_is_converted_unasked_however_many_photos_there_are(is_in_8_bits, checkpoint):
+    assert is_in_8_bits(1) == is_in_8_bits(16) == PAYS
+    assert not is_in_8_bits(1, "--no_int8") and not is_in_8_bits(1, "--model", checkpoint)
+    assert is_in_8_bits(1, "--model", checkpoint, "--int8")
 
 
 def test_fast_takes_fewer_beams_and_still_names_things(starter, checkpoint, photo_paths, ttllcap, tmp_path):
@@ -52,17 +73,11 @@ def test_a_store_with_fewer_tokens_than_the_shortlist_writes_from_the_whole_voca
     assert captioner(photo_paths, shortlist=256) == captioner(photo_paths, shortlist=0)
 
 
-def test_a_file_of_captions_is_indexed_in_the_captioners_precision_whoever_came_first(starter, siglip, captions):
-    def vectors(int8):
-        store = load_captioner(encoder=siglip, datastore=captions, device="cpu", int8=int8).captioner.store
-        return store.index.reconstruct_n(0, len(store)), store.dataset["caption"][:]
-
-    (rounded, _), (plain, texts) = vectors(True), vectors(False)
-    exact = unit(load_encoder(siglip, torch.device("cpu")).encode_texts(texts))
-    assert abs(plain - exact).max() < 1e-5
-    assert (abs(rounded - exact).max() > 1e-4) == int8_pays(torch.device("cpu"))
-
-
-def test_many_captions_make_a_long_job(is_in_8_bits, captions):
-    assert is_in_8_bits(1, "--datastore", captions) == int8_pays(torch.device("cpu"))
-    assert not is_in_8_bits(1, "--datastore", captions, "--no_int8")
+@pytest.mark.parametrize("int8", [None, False])
+def test_captions_are_indexed_alike_by_a_captioner_and_by_index(starter, siglip, tmp_path, int8):
+    texts = ["a red square", "a blue pillar"]
+    cached = load_captioner(encoder=siglip, datastore=texts, device="cpu", int8=int8).captioner.store
+    built = Datastore.from_captions(texts, encoder=siglip, output=tmp_path, device="cpu", int8=int8)
+    vectors, exact = cached.index.reconstruct_n(0, 2), unit(load_encoder(siglip, CPU).encode_texts(texts))
+    assert (vectors == built.index.reconstruct_n(0, 2)).all()
+    assert (abs(vectors - exact).max() > 1e-4) == (PAYS and int8 is None)

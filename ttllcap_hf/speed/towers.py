@@ -8,8 +8,6 @@ from PIL import Image, ImageDraw
 from torch import nn
 from torch.nn.functional import gelu, linear, scaled_dot_product_attention
 
-from .merging import merged
-
 # Two blocks in the middle each take away a share of their tokens. Any earlier, and the captions suffer.
 _FIRST_MERGE, _MERGED = 0.42, (0.4, 0.3)
 
@@ -97,3 +95,25 @@ def drawn_picture() -> Image.Image:
         colour = np.clip(tint + random.normal(0, 60) + random.normal(0, 25, 3), 0, 255).astype(int)
         shape([x - size, y - size * random.uniform(0.3, 2), x + size, y + size], fill=tuple(colour))
     return picture
+
+
+def merged(
+    states: torch.Tensor, sizes: torch.Tensor, keys: torch.Tensor, count: int
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The states and sizes once the `count` even tokens whose keys are most like an odd one's have joined that one.
+
+    This is Token Merging (Bolya et al., 2023). `sizes`, (images, tokens, 1), is how many patches each token stands for.
+    """
+    keys = torch.nn.functional.normalize(keys, dim=2)
+    likeness, partners = (keys[:, ::2] @ keys[:, 1::2].mT).max(2)
+    order = likeness.argsort(dim=1, descending=True, stable=True)
+    joining, staying = order[:, :count], order[:, count:]
+    images = torch.arange(len(states), device=states.device)[:, None]
+
+    def gathered(values: torch.Tensor) -> torch.Tensor:
+        even, odd = values[:, ::2], values[:, 1::2].clone()
+        odd.index_put_((images, partners.gather(1, joining)), even[images, joining], accumulate=True)
+        return torch.cat([even[images, staying], odd], dim=1)
+
+    new_sizes = gathered(sizes)
+    return gathered(states * sizes).div_(new_sizes), new_sizes
