@@ -32,7 +32,9 @@ def test_it_gives_its_captions_also_when_saved_again_or_published(old, expected,
 
 
 def test_it_gives_its_captions_with_a_file_as_the_store(old, expected):
-    captioner = load_captioner(old / "checkpoint", encoder=old / "encoder", datastore=old / "captions.jsonl")
+    captioner = load_captioner(
+        old / "checkpoint", encoder=old / "encoder", datastore=old / "captions.jsonl", int8=False
+    )
     assert captions_of(captioner, old) == expected["a file as the store"]
 
 
