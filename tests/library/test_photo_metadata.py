@@ -80,10 +80,13 @@ def raw_file(kind, jpeg):
         return box(b"ftyp", b"crx \0\0\0\1crx isom") + boxes
     if kind == "rw2":
         return b"IIU\0" + struct.pack("<IHHHIII", 8, 1, 0x2E, 7, len(content), 26, 0) + content
-    return b"IIRO" + make(jpeg.with_suffix(".tif"), *XMP, *EXIF).read_bytes()[4:]
+    tiff = make(jpeg.with_suffix(".tif"), *XMP, *EXIF).read_bytes()
+    if kind == "mrw":
+        return struct.pack(">4sI4sI", b"\0MRM", len(tiff) + 8, b"\0TTW", len(tiff)) + tiff
+    return b"IIRO" + tiff[4:]
 
 
-@pytest.mark.parametrize("kind", ["raf", "cr3", "rw2", "orf"])
+@pytest.mark.parametrize("kind", ["raf", "cr3", "rw2", "mrw", "orf"])
 def test_other_raw_files(tmp_path, jpeg, kind):
     (photo := tmp_path / f"a.{kind}").write_bytes(raw_file(kind, jpeg[0]))
     assert held(photo)["Title"] == "Été" and seeded(photo) == jpeg[1]

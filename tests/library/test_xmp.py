@@ -165,6 +165,17 @@ def test_the_models_keywords_are_replaced_and_the_owners_never(photo):
     assert photo.shown() == ("A dog.", ["Ann", "Sofa", "cat", "Rex"], True, True)
 
 
+def test_the_record_holds_in_the_form_that_darktable_gives_it(photo):
+    record = (
+        '\n    xmlns:ttllcap="urn:ttllcap:xmp:1/"\n   ttllcap:ModelDescription="A dog."\n   dc:description="A dog."'
+    )
+    photo.sidecar.write_text(DARKTABLE.replace("\n   xmp:Rating", f"{record}\n   xmp:Rating"), "utf-8")
+    assert photo.shown().is_models
+    photo.edit("Rex", by_model=False)
+    assert photo.shown()[::2] == ("Rex", False)
+    assert set(DARKTABLE.splitlines()) <= set(photo.sidecar.read_text("utf-8").splitlines())
+
+
 def test_without_its_record_everything_is_the_owners(photo):
     photo.edit("A dog.", ["dog"])
     photo.sidecar.write_bytes(re.sub(rb"(?s)<(ttllcap:\w+).*?</\1>", b"", photo.sidecar.read_bytes()))
@@ -219,6 +230,7 @@ def test_a_cameras_boilerplate_is_no_description(photo):
     boilerplate = ["OLYMPUS DIGITAL CAMERA   ", "SONY DSC", "KONICA MINOLTA DIGITAL CAMERA", "default", "   ", "", "-"]
     boilerplate += ["NIKON CORPORATION", "D70", "Nikon D70", "Exif_JPEG_PICTURE", "DCIM\\100MEDIA\\DJI_0001.JPG"]
     boilerplate += ["<Digimax S500 / Kenox S500>", "filter: 0; fileterIntensity: 0.0;", "KODAK Digital Still Camera"]
+    boilerplate += ["GE DIGITAL CAMERA", "VIVITAR DIGITAL CAMERA", "DCF 1.0", "D70 Image"]
     assert [text for text in boilerplate if described(photo, text)] == []
     words = ["A digital camera", "My D70", "ND filter: 10 stops; tripod", "1998", "Default settings"]
     assert [described(photo, text) for text in words] == words

@@ -134,6 +134,8 @@ def _read_blocks(file: BinaryIO, blocks: _Blocks) -> None:
             start, length = struct.unpack_from(">II", head, 84)
             file.seek(start)
             _read_jpeg(io.BytesIO(file.read(min(length, MAX_XMP_BYTES))), blocks)
+        elif head.startswith(b"\0MRM"):  # Minolta's.
+            _read_tiff(io.BytesIO(file.read(2**20).partition(b"\0TTW")[2][4:]), blocks)
         elif head[4:11] == b"ftypcrx":  # Canon's CR3 has EXIF's two directories in boxes near its start.
             boxes = file.read(2**20)
             for name in (b"CMT1", b"CMT2"):
@@ -226,7 +228,7 @@ def _read_tiff(file: BinaryIO, blocks: _Blocks) -> None:
     blocks.exif = tags | blocks.exif
     if xmp := tags.get(Exif.XMLPacket):
         blocks.xmp.append(xmp)
-    blocks.iptc = tags.get(Exif.IPTCNAA) or tags.get(Exif.ImageResources, b"")
+    blocks.iptc = tags.get(Exif.IPTCNAA) or tags.get(Exif.ImageResources) or blocks.iptc
     if header.startswith(b"IIU") and _PANASONIC_PREVIEW in tags:
         _read_jpeg(io.BytesIO(tags[_PANASONIC_PREVIEW]), blocks)
 

@@ -26,11 +26,12 @@ _LISTS = {
 # Not "Description" or "Keywords": ExifTool, and so Immich, goes by the name without its namespace.
 _MODELS_DESCRIPTION, _MODELS_KEYWORDS = "ttllcap:ModelDescription", "ttllcap:ModelKeywords"
 _COPIED_ALT_TEXT, _REMOVED = "ttllcap:CopiedAltText", "ttllcap:DescriptionRemoved"
-_BRANDS = "olympus|sony|(konica[ ])?minolta|konica|samsung|kodak|pentax|sanyo|leica|lg|benq|ricoh|casio|moultrie"
+_BRANDS = "olympus|sony|(konica[ ])?minolta|konica|samsung|kodak|pentax|sanyo|leica|lg|ge|benq|ricoh|casio|moultrie"
 _BOILERPLATE = re.compile(
     rf"""(({_BRANDS})[ ])?(digital[ ](still[ ]|game[ ])?camera|dsc|camera[ ]pictures)
     | default | untitled | screenshot | binary[ ]comment | user[ ]comments? | my[ ]beautiful[ ]picture
     | exif_jpeg_\w+ | created[ ]with[ ]gimp | oplus_\d+ | raw(nb)?hdr\w* | (sdr|hdr|dav|cof|mde|ptr|fbt|bsh|nor)
+    | dcf[ ]1\.0 | gcm_tag | r:[ ]?\d+[ ]g:[ ]?\d+[ ]b:.*
     | <[^<>]*(samsung|digimax|kenox)[^<>]*>           # <Digimax S500 / Kenox S500>
     | dcim[\\/]\S+                                    # A drone's or an action camera's own path.
     | filter:[ ]?-?\d+;.* | .*\b(algolist|scenemode):.*  # A phone's settings.
@@ -108,8 +109,10 @@ def _shown(packet: Packet, camera: tuple[str, str]) -> Shown:
 
 
 def _is_boilerplate(text: str, camera: tuple[str, str]) -> bool:
+    if re.fullmatch(r"[A-Z]{3,} DIGITAL CAMERA", text.strip()):
+        return True
     make, model, text = (" ".join(each.casefold().split()) for each in (*camera, text))
-    names = {make, model, f"{make} {model}", f"{make.partition(' ')[0]} {model}", f"{make} digital camera"}
+    names = {make, model, f"{make} {model}", f"{make.partition(' ')[0]} {model}", f"{model} image"}
     return text in names or bool(_BOILERPLATE.fullmatch(text))
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from lxml import etree
@@ -40,6 +41,7 @@ _MARKUP = re.compile(
     r"""<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>|(?P<end></[^>]*>)|(?P<start><(?:[^>"'/]++|"[^"]*"|'[^']*')*+)/?>""",
     re.DOTALL,
 )
+_ATTRIBUTE = re.compile(r"""\s++([^\s=]++)\s*=\s*("[^"]*"|'[^']*')""")
 
 
 def writable(text: str) -> str:
@@ -70,7 +72,7 @@ class Packet:
     def set_text(self, name: str, text: str) -> None:
         """Languages that said the same as the default one follow it, and translations stay."""
         if name not in _IN_LANGUAGES:
-            field = next(self._fields(name), None)
+            field = next(iter(self._fields(name)), None)
             (self._new_field(name) if field is None else field).text = writable(text)
             return
         earlier, languages = self.text(name), self._list(name, "Alt")
@@ -94,7 +96,7 @@ class Packet:
         if texts is None:
             for subject in self._graph.iterchildren(etree.Element):
                 subject.attrib.pop(_tag(name), None)
-        for element in [*self._fields(name)] if texts is None else self._items(name):
+        for element in self._fields(name) if texts is None else self._items(name):
             if texts is None or _text(element) in texts:
                 _detach(element)
 
@@ -129,10 +131,7 @@ class Packet:
         starts = ([tag["start"] for tag in each if tag["start"]] for each in (unedited, tags))
         as_typed = dict(zip(*starts, strict=True))
 
-        def retyped(tag: re.Match[str]) -> str:
-            return as_typed[tag["start"]] + tag[0][len(tag["start"]) :] if tag["start"] in as_typed else tag[0]
-
-        body = _MARKUP.sub(retyped, etree.tostring(self._root, encoding="unicode"))
+        body = _MARKUP.sub(lambda tag: _retyped(tag, as_typed), etree.tostring(self._root, encoding="unicode"))
         whole = source[: tags[0].start()] + body + source[tags[-1].end() :]
         return whole.replace("\n", newline).encode(encoding, "xmlcharrefreplace")
 
@@ -143,11 +142,11 @@ class Packet:
         except etree.XMLSyntaxError as error:
             raise ValueError(error.msg) from None
 
-    def _fields(self, name: str) -> Iterator[Any]:
-        return self._graph.iterfind(f"*/{_tag(name)}")
+    def _fields(self, name: str) -> list[Any]:
+        return [field for subject in self._graph for field in subject.iterchildren(_tag(name))]
 
     def _items(self, name: str) -> list[Any]:
-        return [item for field in self._fields(name) for item in field.iterfind(f"*/{_RDF}li")]
+        return [item for field in self._fields(name) for items in field for item in items.iterchildren(f"{_RDF}li")]
 
     def _values(self, name: str) -> list[str]:
         """A property is a list, an element's text, or an attribute."""
@@ -177,6 +176,7 @@ class Packet:
         return subject
 
 
+@cache
 def _tag(name: str) -> str:
     prefix, _, local = name.partition(":")
     return f"{{{_NAMESPACES[prefix]}}}{local}"
@@ -199,12 +199,25 @@ def _tags(xml: str) -> list[re.Match[str]]:
     return [markup for markup in _MARKUP.finditer(xml) if markup.lastgroup]
 
 
+def _retyped(tag: re.Match[str], as_typed: dict[str, str]) -> str:
+    """`as_typed` leads from lxml's spelling of a start tag to the file's."""
+    start = tag["start"] or ""
+    rest = tag[0].removeprefix(start)
+    if start not in as_typed and start.startswith("<rdf:Description "):  # An edit took an attribute from it.
+        kept = dict(_ATTRIBUTE.findall(start))
+        for spelled, typed in as_typed.items():
+            if spelled.startswith("<rdf:Description ") and kept.items() <= dict(_ATTRIBUTE.findall(spelled)).items():
+                return _ATTRIBUTE.sub(lambda attribute: attribute[0] if attribute[1] in kept else "", typed) + rest
+    return as_typed.get(start, start) + rest
+
+
 def _append(parent: Any, child: Any) -> Any:
     """On a line of its own, indented like its siblings."""
     if (last := next(reversed(parent), None)) is not None:
         child.tail, last.tail = last.tail, parent.text
     else:
-        child.tail = "\n" + " " * len([*parent.iterancestors()])
+        indentation = next((outer.text or "" for outer in parent.iterancestors()), "")
+        child.tail = "\n" + indentation[len(indentation.rstrip(" \t")) :]
         parent.text = f"{child.tail} "
     parent.append(child)
     return child
