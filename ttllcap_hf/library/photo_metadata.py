@@ -49,8 +49,8 @@ _OUTRANKED = {
     Exif.DateTimeOriginal: ["exif:DateTimeOriginal", "exif:DateTimeDigitized", "exif:GPSTimeStamp", "xmp:CreateDate"],
 }
 _EXIF_DESCRIPTIONS = (Exif.ImageDescription, Exif.UserComment, Exif.XPComment, Exif.XPSubject)
-_TAGS = {*_EXIF_TEXTS, *_EXIF_DESCRIPTIONS, *_OUTRANKED, Exif.Artist, Exif.XPAuthor, Exif.XPKeywords, Exif.Make}
-_TAGS |= {Exif.Model, IFD.Exif, Exif.XMLPacket, Exif.IPTCNAA, Exif.ImageResources, _PANASONIC_PREVIEW}
+_TAGS: set[int] = {*_EXIF_TEXTS, *_EXIF_DESCRIPTIONS, *_OUTRANKED, Exif.Artist, Exif.XPAuthor, Exif.XPKeywords}
+_TAGS |= {Exif.Make, Exif.Model, IFD.Exif, Exif.XMLPacket, Exif.IPTCNAA, Exif.ImageResources, _PANASONIC_PREVIEW}
 _TYPE_SIZES = {3: 2, 4: 4, 8: 2, 9: 4, 13: 4, 16: 8, 18: 8}
 
 
@@ -219,7 +219,7 @@ def _read_tiff(file: BinaryIO, blocks: _Blocks) -> None:
                     file.seek(*struct.unpack(word, value))
                     value = file.read(size)
                 is_rating = tag == Exif.Rating and size == 2
-                values[tag] = b"%d" % struct.unpack_from(f"{order}h", value) if is_rating else value[:size]
+                values[tag] = b"%d" % struct.unpack_from(f"{order}h", value)[0] if is_rating else value[:size]
         return values
 
     tags = directory(first)
