@@ -150,16 +150,15 @@ def tiny_starter(tmp_path_factory, train_flags, captions):
     folder = tmp_path_factory.mktemp("starter") / "checkpoint"
     flags = [flag for flag in train_flags(None, max_steps=80)[1:] if not flag.startswith("--output_dir")]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ttllcap_hf.starter.loading.CAPTION_FILES", [captions])
+        patch.setattr("ttllcap_hf.starter.CAPTION_FILES", [captions])
         assert build(folder, [*flags, "--naming=0"]) == 0  # Its process of training has the shipped vocabulary.
     return folder
 
 
 @pytest.fixture
-def starter(monkeypatch, tiny_starter, captions):
+def starter(monkeypatch, tiny_starter):
     """The starter's files, rebuilt by its own script from the tiny models and their captions."""
-    monkeypatch.setattr("ttllcap_hf.starter.loading.CHECKPOINT", tiny_starter)
-    monkeypatch.setattr("ttllcap_hf.starter.loading.CAPTION_FILES", [captions])
+    monkeypatch.setattr("ttllcap_hf.starter.CHECKPOINT", tiny_starter)
     monkeypatch.setattr("ttllcap_hf.stages.vocabulary.VECTORS", tiny_starter / "things")
 
 

@@ -20,6 +20,7 @@ class TTLLCapConfig(PreTrainedConfig):
         lora_rank: the rank of rsLoRA on the queries, keys and values; 0 for none.
         lora_alpha: rsLoRA scales its update by `lora_alpha / sqrt(lora_rank)`.
         half_precision_on_gpu: whether `generate` runs float32 weights in 16 bits on a GPU.
+        int8_on_cpu: whether a pipeline takes 8 bits unasked, on a CPU where they pay.
         trained_only: whether the saved weights leave out the decoder's, which `text_config` then names.
         training_record: the training's settings and validation scores, for the model's card.
     """
@@ -34,6 +35,7 @@ class TTLLCapConfig(PreTrainedConfig):
     lora_rank: int = 32
     lora_alpha: float = 32.0
     half_precision_on_gpu: bool = True
+    int8_on_cpu: bool = False
     trained_only: bool = False
     training_record: dict[str, Any] | None = None
     format_version: int = CHECKPOINT_VERSION

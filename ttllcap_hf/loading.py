@@ -1,4 +1,4 @@
-"""From a checkpoint's name to its captioner, with the user's store and at the speed that they ask for."""
+"""From a checkpoint's name to its captioner, with the user's store and in the precision that applies."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from . import starter
 from .captioner import Captioner
 from .corpora.captions import CaptionRow
 from .datastore.derived import cached_datastore, with_added
@@ -14,11 +15,10 @@ from .modeling_ttllcap import TTLLCapModel
 from .settings import Settings
 from .speed.conversion import load_converted
 from .speed.precision import Precision
-from .starter import loading as starter
 from .support.errors import TTLLCapError
 from .support.pretrained import loading
 
-_FAST_BEAMS, _FAST_K, _FAST_VOTERS, _FAST_SHORTLIST = 5, 3, 32, 64
+_FAST_BEAMS, _FAST_K, _FAST_CONSENSUS, _FAST_SHORTLIST = 5, 3, 32, 64
 
 
 @dataclass(frozen=True)
@@ -32,46 +32,58 @@ class Sources:
 
 
 def load_parts(
-    name: str | Path | None, sources: Sources, device: torch.device, int8: bool | str, fast: bool, **hub_options: Any
+    name: str | Path | None, sources: Sources, device: torch.device, precision: Precision, **hub_options: Any
 ) -> Captioner:
-    """`int8` may be `auto`, for wherever it is known to pay."""
-    captions, datastore = sources.captions, sources.datastore
-    if is_starter := starter.is_named(name):
-        name, captioner = starter.CHECKPOINT, starter.starter_processor(sources.encoder, datastore, **hub_options)
-    else:
-        name = name or ""
-        with loading("model", name):
-            captioner = load_processor(name, sources.encoder, False if captions else datastore, hub_options)
-    precision = captioner.lazy_encoder.precision = Precision(int8, fast, is_starter)
-    is_demanded, wants_int8 = precision.is_demanded, precision.captions_in_int8(device)
-    if is_starter and datastore is None and captions is None:
-        captioner = captioner.with_store(starter.own_store(captioner.to(device).encoder()))
-    elif is_starter:  # Everyday names would override the wording that the user chose.
-        captioner = replace(captioner, settings=captioner.settings.updated(naming=0.0))
+    is_starter, cache_dir = starter.is_named(name), hub_options.get("cache_dir")
+    name = starter.CHECKPOINT if is_starter else name or ""
+    with loading("model", name, cache_dir):
+        captioner = load_processor(name, sources.encoder, False if sources.captions else sources.datastore, hub_options)
+    if is_starter:
+        starter.announce_downloads([captioner.lazy_encoder.name, captioner.tokenizer.name_or_path], cache_dir)
 
     def load_model() -> TTLLCapModel:
-        with loading("model", name):
-            return TTLLCapModel.from_pretrained(name, use_safetensors=True, **hub_options).to(device)
+        with loading("model", name, cache_dir):
+            return TTLLCapModel.from_pretrained(name, **hub_options).to(device)
 
     def convert(model: TTLLCapModel) -> bool:
-        if not (is_demanded or (wants_int8 and model.runs_unpadded)):
-            return False
         origin = [path.stat().st_mtime_ns for path in sorted(Path(name).glob("model*.safetensors"))]
-        return model.use_int8(origin=str(origin)).is_newly_converted
+        return set_precision(replace(captioner, model=model), precision, str(origin))
 
     captioner = replace(captioner, model=load_converted(load_model, convert))
-    if fast:
+    if is_starter:
+        captioner = _as_starter(captioner, sources, device)
+    if precision.fast:
         config = captioner.model.generation_config
         config.num_beams = min(config.num_beams or 1, _FAST_BEAMS)
-        captioner = replace(captioner, settings=_hastened(captioner.settings))
+        captioner = replace(captioner, settings=_fast_settings(captioner.settings))
     return _with_captions(captioner, sources, device)
 
 
-def _hastened(settings: Settings) -> Settings:
+def set_precision(captioner: Captioner, precision: Precision, origin: str | None = None) -> bool:
+    """Of the decoder, and of the encoder when it loads. True if the decoder was converted and not found cached."""
+    model = captioner.model
+    precision = captioner.lazy_encoder.precision = replace(precision, model_prefers_int8=model.config.int8_on_cpu)
+    if not precision.captions_in_int8(model.device):
+        return False
+    captioner.lazy_encoder.loaded = None
+    return (model.runs_unpadded or precision.is_demanded) and model.use_int8(origin=origin).is_newly_converted
+
+
+def _as_starter(captioner: Captioner, sources: Sources, device: torch.device) -> Captioner:
+    if sources.datastore is not None or sources.captions:  # Everyday names would override the user's wording.
+        return replace(captioner, settings=captioner.settings.updated(naming=0.0))
+    if not sources.encoder or (own := captioner.store) is None:
+        return captioner
+    captioner.lazy_encoder.to(device)  # The adapter reads only the prompt, so any encoder serves, with its own index.
+    captions = [CaptionRow(text, None) for text in own.table["caption"].to_pylist()]
+    return captioner.with_store(cached_datastore(captions, captioner.lazy_encoder.get(), own.directory))
+
+
+def _fast_settings(settings: Settings) -> Settings:
     is_guided = settings.consensus and settings.guidance  # Otherwise the prompt is all that the decoder has.
     return settings.updated(
         k=min(settings.k, _FAST_K) if is_guided else settings.k,
-        consensus=min(settings.consensus, _FAST_VOTERS),
+        consensus=min(settings.consensus, _FAST_CONSENSUS),
         shortlist=_FAST_SHORTLIST,
         similarity_weight=0.0,
     )

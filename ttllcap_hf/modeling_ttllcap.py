@@ -31,7 +31,7 @@ from .stages.evidence import Evidence
 from .stages.prompt import tokenize_text
 from .support.devices import half_precision, steady_attention
 from .support.errors import TTLLCapError
-from .support.pretrained import HUB_OPTIONS
+from .support.pretrained import HUB_OPTIONS, pinned
 
 IGNORED = -100
 
@@ -85,6 +85,8 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
             model.name_or_path = model.config.name_or_path = str(name)
             model.config.trained_only, model.config.text_config.name_or_path = False, decoder
         else:
+            if name is not None and kwargs["use_safetensors"] and not hub_options.pop("subfolder", None):
+                kwargs |= pinned(name, **hub_options)[1]
             model, info = load(name, *args, **kwargs)
         if missing := sorted(info["missing_keys"]):
             raise TTLLCapError(f"{name} is not a whole TTLLCap checkpoint: it lacks {missing[0]}.")

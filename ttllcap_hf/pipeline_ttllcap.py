@@ -14,13 +14,13 @@ from .corpora.captions import as_sources, read_captions
 from .datastore.store import is_store
 from .hub.uploading import publish_checkpoint, take_push_options
 from .library.personal_store import PersonalStore, open_corrections
-from .loading import Sources, load_parts
+from .loading import Sources, load_parts, set_precision
 from .modeling_ttllcap import TTLLCapModel
 from .photos.inputs import Array, ImageInput, IndexedInputs, image_inputs, is_one_image
 from .processing_ttllcap import TTLLCapProcessor
 from .records import Caption
 from .settings import SETTING_NAMES, Settings
-from .speed.precision import Int8Flag, Precision
+from .speed.precision import DEFAULT_PRECISION, Int8Flag, Precision
 from .stages.choose import SCORE_NAMES
 from .support.devices import choose_device
 from .support.errors import TTLLCapError, refuse_unknown
@@ -48,8 +48,12 @@ class TTLLCapPipeline(Pipeline):
     corrections: PersonalStore | None = None
 
     def __init__(self, model: TTLLCapModel, *args: Any, **kwargs: Any) -> None:
+        if kwargs.get("device") is None and not getattr(model, "hf_device_map", None):
+            kwargs["device"] = choose_device()  # transformers would take a Mac's MPS.
         super().__init__(model, *args, **kwargs)
         self.processor.to(self.device)
+        if self.captioner.lazy_encoder.precision is None:
+            set_precision(self.captioner, DEFAULT_PRECISION)
 
     @property
     def captioner(self) -> Captioner:
@@ -173,20 +177,22 @@ def load_captioner(
     `encoder` and `datastore` replace the checkpoint's, and `datastore` may also be captions, as a file, a list or a
     Dataset, which are indexed once. `add_captions` are such captions too, but join the store, and lead where they fit.
     `caption_column` and `encoding` are those of such captions. `corrections` is a folder that was reviewed.
-    `int8` computes in 8 bits on the CPU, or with `auto` wherever that pays. `fast` gives up some quality for speed.
+    `int8` is True for 8 bits, False for 32, or `auto` for 8 wherever they pay, which is the starter's default.
+    `fast` gives up some quality for speed.
     `options` are the Hub's, such as `revision`, and defaults for every call.
     """
     Settings().updated(read_text=options.get("read_text"))  # Its extra may be missing.
     if fast and corrections is not None:
         raise TTLLCapError("fast sees photos too roughly to know a corrected one again; drop it, or corrections.")
-    device = choose_device(Precision(int8).device(device))
+    precision = Precision(int8, fast)
+    device = choose_device(precision.device(device))
     hub_options = {name: options.pop(name) for name in (*HUB_OPTIONS, "subfolder") if name in options}
     captions, read = None, partial(read_captions, column=caption_column, encoding=encoding)
     if datastore is not None and not is_store(datastore):
         captions, datastore = list(read(as_sources(datastore))), None
     added = None if add_captions is None else list(read(as_sources(add_captions)))
     personal = None if corrections is None else open_corrections(corrections)
-    captioner = load_parts(model, Sources(encoder, datastore, captions, added), device, int8, fast, **hub_options)
+    captioner = load_parts(model, Sources(encoder, datastore, captions, added), device, precision, **hub_options)
     processor = TTLLCapProcessor.from_captioner(captioner)
     pipeline = TTLLCapPipeline(captioner.model, processor=processor, task="image-to-text", device=device, **options)
     pipeline.corrections = personal

@@ -44,7 +44,6 @@ def write_sample(archive):
         )
         captioner = load_captioner(folder / "checkpoint")
         expected = {name: captions_of(captioner, folder, **options) for name, options in CALLS.items()}
-        expected["a file as the store"] = captions_of(load_captioner(folder / "checkpoint", datastore=captions), folder)
         (folder / "expected.json").write_text(json.dumps(expected))
         shutil.make_archive(str(Path(archive).with_suffix("")), "zip", folder)
 

@@ -6,9 +6,12 @@ from pathlib import Path
 
 import pytest
 from formats.samples import CALLS, captions_of
+from huggingface_hub import cached_assets_path
 from transformers import AutoModel, AutoProcessor
 
 from ttllcap_hf import Datastore, load_captioner
+from ttllcap_hf.language.things import read_things
+from ttllcap_hf.stages import vocabulary
 
 
 @pytest.fixture
@@ -55,3 +58,14 @@ def test_its_store_grows_by_vectors_like_those_that_it_holds(old, ttllcap):
     after = Datastore(folder).dataset
     assert after["caption"] == [*before["caption"], before["caption"][0]]
     assert after["length"][:] == pytest.approx([*before["length"], before["length"][0]], rel=1e-4)
+
+
+def test_its_tags_come_from_the_shipped_vectors_of_names(old, ttllcap, things, monkeypatch):
+    names = [row.text for row in vocabulary.descriptions(read_things(things))]
+    Datastore.from_captions(names, encoder=old / "encoder", output=old / "things", keep_duplicates=True)
+    monkeypatch.setattr(vocabulary, "VECTORS", old / "things")
+    monkeypatch.setattr(vocabulary, "_matchers", {})
+    shutil.rmtree(cached_assets_path("ttllcap-hf", "datastores"))
+    flags = ["--model", old / "checkpoint", "--encoder", old / "encoder", "--details"]
+    status, out, err = ttllcap("caption", old / "photos" / "red_square.png", *flags)
+    assert status == 0 and json.loads(out)["tags"] and "Indexing" not in err

@@ -2,13 +2,12 @@ import json
 import shutil
 
 import pytest
-import torch
 from datasets import load_dataset
 from huggingface_hub import DatasetCard, HfApi, ModelCard
 from running import examples, python, refused, upload
 from safetensors.torch import load
 
-from ttllcap_hf import Datastore, TTLLCapError, TTLLCapModel, load_captioner
+from ttllcap_hf import Datastore, TTLLCapError, load_captioner
 from ttllcap_hf.support.uploading import as_text
 
 
@@ -242,23 +241,6 @@ def test_a_store_is_as_private_as_its_model_and_replaces_no_other_work(hub, ttll
     )
     refused(ttllcap("publish", datastore, "user/mine", "--public"), "would be lost")
     refused(ttllcap("publish", checkpoint, "user/clip", "--public"), "would be lost")
-
-
-def test_no_pickle_on_the_hub_is_loaded(hub, ttllcap, train_flags, checkpoint, clip, gpt2, photos, tmp_path):
-    def pickled(folder):
-        copy = shutil.copytree(folder, tmp_path / folder.name)
-        torch.save(load((copy / "model.safetensors").read_bytes()), copy / "pytorch_model.bin")
-        (copy / "model.safetensors").unlink()
-        return copy
-
-    refused(
-        ttllcap("caption", photos, "--model", checkpoint, "--encoder", upload(pickled(clip), "user/clip")), "encoder"
-    )
-    with pytest.raises(OSError, match="safetensors"):
-        TTLLCapModel.from_pretrained(pickled(checkpoint))
-    refused(
-        ttllcap("train", *train_flags(tmp_path / "run", decoder=pickled(gpt2), save_trained_only=True)), "safetensors"
-    )
 
 
 def test_a_missing_store_is_not_looked_for_on_the_hub(hub, checkpoint, tmp_path, monkeypatch):

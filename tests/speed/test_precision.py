@@ -3,6 +3,7 @@ import shutil
 import pytest
 import torch
 import world
+from transformers import pipeline
 
 from ttllcap_hf import Datastore, TTLLCapError, load_captioner
 from ttllcap_hf.decoder.heads import Int8Head
@@ -55,7 +56,18 @@ def test_only_the_starter_is_converted_unasked_however_many_photos_there_are(is_
     assert is_in_8_bits(1, "--model", checkpoint, "--int8")
 
 
-def test_fast_takes_fewer_beams_and_still_names_things(starter, checkpoint, photo_paths, ttllcap, tmp_path):
+def test_every_entry_takes_the_same_precision_for_the_starter_and_a_saved_copy(starter, photo_paths, tmp_path):
+    def logits(captioner):
+        return captioner.model._inference_decoder()(torch.arange(3, 9)[None]).logits.tolist()
+
+    (shipped := load_captioner(device="cpu")).save_pretrained(tmp_path)
+    stock = pipeline("image-to-text", tmp_path, trust_remote_code=True, device="cpu")
+    for other in (load_captioner(tmp_path, device="cpu"), stock):
+        assert logits(other) == logits(shipped) and other(photo_paths) == shipped(photo_paths)
+    assert (logits(load_captioner(device="cpu", int8=False)) != logits(shipped)) == PAYS
+
+
+def test_fast_takes_fewer_beams_and_still_names_things(starter, checkpoint, photo_paths, tmp_path):
     many = load_captioner(checkpoint)
     many.model.generation_config.num_beams = 10
     many.save_pretrained(tmp_path)
@@ -65,7 +77,6 @@ def test_fast_takes_fewer_beams_and_still_names_things(starter, checkpoint, phot
     assert world.count_named(fast, photo_paths) >= 11
     with pytest.raises(TTLLCapError, match="drop it, or corrections"):
         load_captioner(tmp_path, fast=True, corrections=tmp_path)
-    assert "either --fast or --no_int8" in ttllcap("caption", photo_paths[0], "--fast", "--no_int8")[2]
 
 
 def test_a_store_with_fewer_tokens_than_the_shortlist_writes_from_the_whole_vocabulary(checkpoint, photo_paths):

@@ -28,7 +28,7 @@ from transformers import (
 
 from ttllcap_hf import Datastore, TTLLCapConfig, load_captioner
 from ttllcap_hf.corpora.captions import read_captions
-from ttllcap_hf.starter.loading import CAPTION_FILES, CHECKPOINT
+from ttllcap_hf.starter import CAPTION_FILES, CHECKPOINT
 
 WIDTH = 384  # Of both towers' outputs, which the shipped heads take.
 

@@ -12,14 +12,14 @@ from ttllcap_hf import Datastore, TTLLCapConfig, TTLLCapError, TTLLCapModel, loa
 from ttllcap_hf.corpora.captions import read_captions, text_key
 from ttllcap_hf.language.things import read_things
 from ttllcap_hf.stages.vocabulary import descriptions
-from ttllcap_hf.starter import loading
+from ttllcap_hf.starter import CAPTION_FILES, CHECKPOINT
 
 
 def test_the_shipped_files_are_small_whole_and_name_public_models(root):
-    package, shipped = root / "ttllcap_hf", loading.CHECKPOINT
+    package, shipped = root / "ttllcap_hf", CHECKPOINT
     files = [path for path in package.rglob("*") if path.is_file() and path.suffix != ".pyc"]
     assert sum(path.stat().st_size for path in files) < 60e6
-    texts, store = [caption.text for caption in read_captions(loading.CAPTION_FILES)], Datastore(shipped / "datastore")
+    texts, store = [caption.text for caption in read_captions(CAPTION_FILES)], Datastore(shipped / "datastore")
     assert store.dataset["caption"][:] == texts and len(set(map(text_key, texts))) == len(texts) > 25_000
     assert all(re.fullmatch(r"[A-Z][\w ,'&-]+\.", text) for text in texts)
     names = descriptions(read_things(package / "naming" / "things.txt"))

@@ -2,9 +2,10 @@ import pytest
 import torch
 from transformers import GPT2Config
 
-from ttllcap_hf import TTLLCapError
+from ttllcap_hf import TTLLCapError, TTLLCapPipeline
 from ttllcap_hf.decoder.batch_size import fitting_batch_size
-from ttllcap_hf.support.devices import can_compile, in_shares_that_fit
+from ttllcap_hf.support.devices import can_compile, choose_device, in_shares_that_fit
+from ttllcap_hf.training.arguments import make_arguments
 
 
 def with_room_for(count):
@@ -31,3 +32,13 @@ def test_a_compiler_that_does_not_work_is_a_warning():
     with pytest.warns(UserWarning, match="runs uncompiled"):
         assert not can_compile(torch.device("cpu"), "no_such_backend")
     assert can_compile(torch.device("cpu"), "eager")
+
+
+def test_a_mac_computes_on_its_cpu_in_training_and_in_a_pipeline(monkeypatch, captioner, tmp_path):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    for module in ("training_args", "pipelines.base"):
+        monkeypatch.setattr(f"transformers.{module}.is_torch_mps_available", lambda: True)
+    stock = TTLLCapPipeline(captioner.model, processor=captioner.processor)
+    assert (
+        make_arguments({"output_dir": str(tmp_path)}).device == stock.device == choose_device() == torch.device("cpu")
+    )

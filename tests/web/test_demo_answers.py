@@ -40,7 +40,7 @@ def test_pasted_captions_give_what_the_same_datastore_gives(checkpoint, photos, 
         return shown
 
     named = agreed(model)
-    monkeypatch.setattr("ttllcap_hf.starter.loading.CHECKPOINT", model)
+    monkeypatch.setattr("ttllcap_hf.starter.CHECKPOINT", model)
     assert agreed(None) != named == agreed(None, naming=100.0)
 
 

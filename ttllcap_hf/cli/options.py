@@ -92,8 +92,6 @@ def _add_settings(group: Any, names: Collection[str]) -> None:
 
 def caption_options(args: argparse.Namespace) -> dict[str, Any]:
     """The settings that the flags change, checked."""
-    if args.fast and args.no_int8:
-        raise TTLLCapError("--fast computes in 8 bits where they pay; pass either --fast or --no_int8.")
     Settings().updated(**{name: getattr(args, name) for name in SETTING_NAMES})
     return {name: value for name in (*SETTING_NAMES, *_GENERATION_NAMES) if (value := getattr(args, name)) is not None}
 

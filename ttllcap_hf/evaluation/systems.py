@@ -12,7 +12,7 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_
 
 from ..captioner import Captioner
 from ..configuration_ttllcap import TTLLCapConfig
-from ..starter.loading import STARTER
+from ..starter import STARTER
 from ..support.errors import TTLLCapError
 from ..support.pretrained import loading
 from ..support.processes import Processes

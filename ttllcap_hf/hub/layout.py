@@ -1,12 +1,15 @@
 """A checkpoint's files. Its one file of code only imports the installed package, so old checkpoints get every fix."""
 
+import json
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ..encoders.base import AS_WRITTEN
+from ..support.errors import check_version
 from ..support.files import write_text
 
-CHECKPOINT_VERSION = 3  # Each version only adds to the one before, which is read as it is.
+CHECKPOINT_VERSION = 4
 CONFIG_FILE, VECTORS_FILE, TRAINED_FILE = "processor_config.json", "anchors.safetensors", "trained.safetensors"
 DATASTORE_FOLDER, ENCODER_FOLDER = "datastore", "encoder"
 
@@ -21,6 +24,21 @@ _SOURCE = '''"""Points transformers at the ttllcap-hf package, which must be ins
 
 from ttllcap_hf import TTLLCapConfig, TTLLCapModel, TTLLCapPipeline, TTLLCapProcessor  # noqa: F401
 '''
+
+
+def read_processor_config(directory: Path, name: object = None) -> dict[str, Any]:
+    saved = json.loads((directory / CONFIG_FILE).read_bytes())
+    check_version(f"The checkpoint {name or directory}", saved.get("format_version"), CHECKPOINT_VERSION)
+    return {"hub_datastore": None, "holds_encoder": False, "tokenizer": None} | upgrade(saved)
+
+
+def upgrade(saved: dict[str, Any]) -> dict[str, Any]:
+    """A processor's configuration of any version, as it would be saved today. A setting that it lacks is off."""
+    if saved["format_version"] < 3:
+        saved = saved | {"text_preparation": AS_WRITTEN}
+    if saved["format_version"] < 4:
+        saved = saved | {"encoder_revision": None}
+    return saved
 
 
 class _Tasks(dict[str, Any]):

@@ -13,14 +13,13 @@ from transformers import AutoTokenizer
 
 from ..captioner import Captioner
 from ..datastore.store import Datastore
-from ..encoders.base import AS_WRITTEN
 from ..encoders.factory import LazyEncoder
 from ..settings import SETTING_NAMES, Settings
 from ..stages.prompt import Vocabulary
 from ..stages.retriever import Retriever
-from ..support.errors import TTLLCapError, check_version
+from ..support.errors import TTLLCapError
 from ..support.files import staged, staged_files
-from ..support.pretrained import HUB_OPTIONS, for_other_repositories
+from ..support.pretrained import HUB_OPTIONS, for_other_repositories, loading
 from .layout import (
     CHECKPOINT_VERSION,
     CONFIG_FILE,
@@ -28,6 +27,7 @@ from .layout import (
     ENCODER_FOLDER,
     PROCESSOR_AUTO_MAP,
     VECTORS_FILE,
+    read_processor_config,
     write_shim,
 )
 
@@ -77,6 +77,7 @@ def processor_config(captioner: Captioner) -> dict[str, Any]:
         "auto_map": PROCESSOR_AUTO_MAP,
         "format_version": CHECKPOINT_VERSION,
         "encoder": captioner.lazy_encoder.name,
+        "encoder_revision": captioner.lazy_encoder.revision,
         "text_preparation": captioner.text_preparation,
         "datastore": None if captioner.store is None else str(captioner.store.directory),
         "max_prompt_tokens": captioner.max_prompt_tokens,
@@ -92,48 +93,61 @@ def _save_vectors(retriever: Retriever, path: Path) -> None:
     save_file(arrays, path, metadata={"class_names": json.dumps(names)})
 
 
-def _load_retriever(directory: Path, store: Datastore | None) -> Retriever:
-    with safe_open(directory / VECTORS_FILE, "numpy") as file:
-        arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - it is not a dict
-        names = json.loads(file.metadata()["class_names"])
-    vocabularies = {kind: Vocabulary(listed, arrays[kind]) for kind, listed in names.items()}
-    tokenizer = AutoTokenizer.from_pretrained(directory, trust_remote_code=False)
-    return Retriever(tokenizer, store, vocabularies, arrays.get("text_mean"), arrays.get("image_mean"))
-
-
 def load_processor(name: str | Path, encoder: Any, datastore: Any, options: dict[str, Any]) -> Captioner:
-    """All of a captioner but its model."""
-    hub_options = {key: options[key] for key in HUB_OPTIONS if key in options}
+    """All of a captioner but its model. `encoder` and `datastore` replace the saved ones, and False is no store."""
+    directory, shared = _fetch(name, encoder, datastore, options), for_other_repositories(options)
+    saved = read_processor_config(directory, name)
+    own = saved["hub_datastore"] or (saved["datastore"] and directory / saved["datastore"])
+    store = own if datastore is None else datastore
+    store = Datastore(store, **shared) if isinstance(store, str | Path) else store or None
+    if store and datastore and not saved["encoder_fingerprint"]:  # The weights suit any encoder.
+        encoder = encoder or store.encoder_name
+    return Captioner(
+        _lazy_encoder(directory, saved, encoder, shared),
+        _load_retriever(directory, _load_tokenizer(directory, saved["tokenizer"], shared), store),
+        Settings().updated(**saved["settings"]).updated(**{key: options.get(key) for key in SETTING_NAMES}),
+        saved["max_prompt_tokens"],
+    )
+
+
+def _fetch(name: str | Path, encoder: Any, datastore: Any, options: dict[str, Any]) -> Path:
     directory = Path(name)
     if not directory.is_dir():
         replaced = {f"{DATASTORE_FOLDER}/*": datastore, f"{ENCODER_FOLDER}/*": encoder}
         skipped = ["model*.safetensors", "checkpoint-*", "last-checkpoint/*", "*.bin"]
         skipped += [pattern for pattern, part in replaced.items() if part is not None]
+        hub_options = {key: options[key] for key in HUB_OPTIONS if key in options}
         directory = Path(snapshot_download(str(name), ignore_patterns=skipped, **hub_options))
-    if (directory / (options.get("subfolder") or "") / CONFIG_FILE).is_file():  # A pushed step uses its run's.
-        directory /= options.get("subfolder") or ""
-    if not (directory / CONFIG_FILE).is_file():
-        raise TTLLCapError(f"Could not load the model in {name}: it has no {CONFIG_FILE}, so it is no checkpoint.")
-    saved = json.loads((directory / CONFIG_FILE).read_bytes())
-    check_version(f"The checkpoint {name}", saved.get("format_version"), CHECKPOINT_VERSION)
-    is_replaced = datastore is not None
-    if not is_replaced:
-        datastore = saved.get("hub_datastore") or (saved["datastore"] and directory / saved["datastore"])
-    if isinstance(datastore, str | Path):
-        datastore = Datastore(datastore, **for_other_repositories(options))
-    held = None if encoder or not saved.get("holds_encoder") else directory.resolve() / ENCODER_FOLDER
-    if held and not any(held.glob("model*.safetensors")):
-        raise TTLLCapError(f"The checkpoint {name} lacks its encoder's model.safetensors.")
-    fingerprint, preparation = saved["encoder_fingerprint"], saved.get("text_preparation", AS_WRITTEN)
-    source = encoder or held or saved["encoder"]
-    if not fingerprint:  # The weights suit any encoder.
-        if encoder:
-            preparation = None
-        elif is_replaced and datastore and datastore.encoder_name and saved["format_version"] >= 3:
-            source, held = datastore.encoder_name, None
-    return Captioner(
-        LazyEncoder(str(source), fingerprint, held is not None, preparation, for_other_repositories(options)),
-        _load_retriever(directory, datastore or None),
-        Settings().updated(**saved["settings"]).updated(**{key: options.get(key) for key in SETTING_NAMES}),
-        saved["max_prompt_tokens"],
-    )
+    for folder in (directory / (options.get("subfolder") or ""), directory):  # A pushed step uses its run's.
+        if (folder / CONFIG_FILE).is_file():
+            return folder
+    raise TTLLCapError(f"Could not load the model in {name}: it has no {CONFIG_FILE}, so it is no checkpoint.")
+
+
+def _lazy_encoder(directory: Path, saved: dict[str, Any], other: Any, hub_options: dict[str, Any]) -> LazyEncoder:
+    fingerprint, preparation = saved["encoder_fingerprint"], saved["text_preparation"]
+    if other:
+        return LazyEncoder(str(other), fingerprint, False, preparation if fingerprint else None, hub_options)
+    if not saved["holds_encoder"]:
+        revision = saved["encoder_revision"]
+        return LazyEncoder(saved["encoder"], fingerprint, False, preparation, hub_options, revision=revision)
+    held = directory.resolve() / ENCODER_FOLDER
+    if not any(held.glob("model*.safetensors")):
+        raise TTLLCapError(f"The checkpoint {directory} lacks its encoder's model.safetensors.")
+    return LazyEncoder(str(held), fingerprint, True, preparation, hub_options)
+
+
+def _load_tokenizer(directory: Path, decoder: str | None, hub_options: dict[str, Any]) -> Any:
+    """The checkpoint's own, unless it names its decoder's."""
+    if decoder is None:
+        return AutoTokenizer.from_pretrained(directory, trust_remote_code=False)
+    with loading("decoder", decoder, hub_options.get("cache_dir")):
+        return AutoTokenizer.from_pretrained(decoder, padding_side="left", trust_remote_code=False, **hub_options)
+
+
+def _load_retriever(directory: Path, tokenizer: Any, store: Datastore | None) -> Retriever:
+    with safe_open(directory / VECTORS_FILE, "numpy") as file:
+        arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - it is not a dict
+        names = json.loads(file.metadata()["class_names"])
+    vocabularies = {kind: Vocabulary(listed, arrays[kind]) for kind, listed in names.items()}
+    return Retriever(tokenizer, store, vocabularies, arrays.get("text_mean"), arrays.get("image_mean"))

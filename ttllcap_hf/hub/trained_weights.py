@@ -11,7 +11,7 @@ from transformers.utils import cached_file
 
 from ..support.errors import TTLLCapError
 from ..support.files import staged_files
-from ..support.pretrained import loading
+from ..support.pretrained import loading, pinned, portable_name
 from .layout import TRAINED_FILE
 
 _SAMPLE = "decoder_sample"  # A few of the frozen weights, by which another decoder of the same shape is told.
@@ -30,20 +30,32 @@ def _sample(decoder: Any) -> torch.Tensor:
     return torch.cat([weights[name].detach().flatten()[:4] for name in sorted(weights)]).float().cpu()
 
 
+def record_decoder(config: Any, name: str, options: dict[str, Any]) -> None:
+    """Notes in the decoder's configuration, which is saved with ours, what `pinned` gave."""
+    config.name_or_path = portable_name(name)
+    config.hub_commits = {name: options["revision"]} if "revision" in options else {}
+
+
 def _load_decoder(name: str, config: Any, sample: torch.Tensor, **hub_options: Any) -> Any:
-    with loading("decoder", name):
+    if recorded := getattr(config, "hub_commits", {}).get(name):
+        hub_options["revision"] = recorded
+    with loading("decoder", name, hub_options.get("cache_dir")):
+        name, options = pinned(name, **hub_options)
         decoder = AutoModelForCausalLM.from_pretrained(
-            name, config=config, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, **hub_options
+            name, config=config, dtype=torch.float32, use_safetensors=True, trust_remote_code=False, **options
         )
+    record_decoder(decoder.config, name, options)
     found = _sample(decoder)
     if found.shape != sample.shape or not torch.allclose(found, sample, rtol=0.01, atol=1e-4):
         raise TTLLCapError(f"The decoder {name} has other weights than this checkpoint was trained on.")
     return decoder
 
 
-def check_decoder(model: Any, name: str) -> None:
-    """Fails unless the trained weights of `model` would load on the decoder `name`."""
-    _load_decoder(name, copy.deepcopy(model.config.text_config), _sample(model.decoder))
+def name_decoder(model: Any, name: str) -> None:
+    """Makes `model` name that decoder, unless its trained weights would not load on it."""
+    config = model.config.text_config
+    found = _load_decoder(name, copy.deepcopy(config), _sample(model.decoder)).config
+    config.name_or_path, config.hub_commits = found.name_or_path, found.hub_commits
 
 
 def save_trained(model: Any, directory: Path) -> None:
@@ -60,7 +72,7 @@ def save_trained(model: Any, directory: Path) -> None:
 
 def whole_weights(name: str | Path, decoder: str, config: Any, hub_options: dict[str, Any]) -> dict[str, torch.Tensor]:
     """The trained weights in `name` and the frozen ones of `decoder`, as a whole checkpoint would hold them."""
-    with loading("model", name):
+    with loading("model", name, hub_options.get("cache_dir")):
         weights = load_file(cached_file(name, TRAINED_FILE, **hub_options))
         sample = weights.pop(_SAMPLE)
     shared = {key: value for key, value in hub_options.items() if key not in ("revision", "subfolder")}

@@ -21,7 +21,7 @@ from ..support.uploading import Target
 from .card import measured, model_card
 from .layout import DATASTORE_FOLDER, ENCODER_FOLDER, TRAINED_FILE
 from .processor_files import write_processor
-from .trained_weights import check_decoder
+from .trained_weights import name_decoder
 
 _WEIGHT_FILES = ("model*.safetensors", "model.safetensors.index.json", TRAINED_FILE)
 _ENDPOINT_FILES = {"wheels/ttllcap_hf-*.whl": "", "handler.py": "ttllcap_hf.web", "requirements.txt": "+endpoint."}
@@ -116,7 +116,7 @@ def _check_decoder(model: Any) -> None:
             "The trained weights alone need a decoder that others can download; publish the whole model, or give the "
             "decoder's Hub id as --decoder."
         )
-    check_decoder(model, name)
+    name_decoder(model, name)
 
 
 def _place_datastore(captioner: Captioner, folder: Path, target: Target, repo_id: str | None) -> dict[str, Any]:

@@ -120,6 +120,7 @@ def descriptions(things: list[Thing]) -> list[CaptionRow]:
 
 def matcher_for(encoder: Encoder) -> Matcher:
     """The starter's encoder has its vectors in the package. Another's are computed once, and cached."""
+    encoder = encoder.preparing(None)  # Names meet only photos, so the store's way with text does not bind them.
     key = encoder.weights_digest, encoder.text_preparation, vocabulary.THINGS_FILE
     if key not in _matchers:
         things = read_things(vocabulary.THINGS_FILE)

@@ -9,16 +9,16 @@ import sys
 import tempfile
 from pathlib import Path
 
+from .. import starter
 from ..corpora.captions import read_captions
 from ..datastore.indexing import Plan, index_captions
 from ..encoders.factory import load_encoder
-from ..hub.layout import CONFIG_FILE, DATASTORE_FOLDER, TRAINED_FILE
+from ..hub.layout import CONFIG_FILE, DATASTORE_FOLDER, TRAINED_FILE, VECTORS_FILE
 from ..language import things
 from ..language.things import read_things
 from ..stages import vocabulary as matching
 from ..support.devices import choose_device
 from ..support.files import staged, write_text
-from . import loading
 
 SHIPPED = Plan("SQ8", keep_duplicates=True)  # A byte for each dimension, and every vector is searched.
 
@@ -28,13 +28,13 @@ def build(destination: Path, flags: list[str]) -> int:
     if destination.exists():
         sys.exit(f"{destination} already exists; choose another name.")
     with tempfile.TemporaryDirectory() as run:
-        data = map(str, loading.CAPTION_FILES)
+        data = map(str, starter.CAPTION_FILES)
         command = ["train", "starter", "--train_data", *data, "--output_dir", run, *flags]
         if status := subprocess.call([sys.executable, "-m", "ttllcap_hf", *command]):
             return status
         with staged(destination) as draft:
             encoder = load_encoder(keep_adapter(Path(run), draft), choose_device(None))
-            index_captions(read_captions(loading.CAPTION_FILES), encoder, draft / DATASTORE_FOLDER, SHIPPED)
+            index_captions(read_captions(starter.CAPTION_FILES), encoder, draft / DATASTORE_FOLDER, SHIPPED)
             names = matching.descriptions(read_things(things.THINGS_FILE))
             index_captions(names, encoder, draft / matching.VECTORS.name, SHIPPED)
     return 0
@@ -43,12 +43,13 @@ def build(destination: Path, flags: list[str]) -> int:
 def keep_adapter(run: Path, destination: Path) -> str:
     """Returns the name of its encoder."""
     destination.mkdir()
-    for name in ("config.json", "generation_config.json", TRAINED_FILE):
+    for name in ("generation_config.json", TRAINED_FILE, VECTORS_FILE):
         (destination / name).write_bytes((run / name).read_bytes())
-    saved = json.loads((run / CONFIG_FILE).read_bytes())
-    kept = {name: saved[name] for name in ("encoder", "max_prompt_tokens", "settings")}
-    write_text(destination / CONFIG_FILE, json.dumps(kept, indent=2) + "\n")
-    return kept["encoder"]
+    model, processor = (json.loads((run / name).read_bytes()) for name in ("config.json", CONFIG_FILE))
+    model["int8_on_cpu"], processor["tokenizer"] = True, model["text_config"]["_name_or_path"]
+    for name, entries in (("config.json", model), (CONFIG_FILE, processor)):
+        write_text(destination / name, json.dumps(entries, indent=2) + "\n")
+    return processor["encoder"]
 
 
 if __name__ == "__main__":

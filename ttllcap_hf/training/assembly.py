@@ -12,13 +12,14 @@ from ..decoder.attention import window
 from ..encoders.base import Encoder, unit
 from ..encoders.factory import LazyEncoder
 from ..encoders.image_stream import encode_photos
+from ..hub.trained_weights import record_decoder
 from ..modeling_ttllcap import TTLLCapModel
 from ..photos.search import find_images
 from ..settings import Settings
 from ..stages.prompt import Vocabulary
 from ..stages.retriever import Retriever
 from ..support.errors import TTLLCapError
-from ..support.pretrained import loading, portable_name
+from ..support.pretrained import loading, pinned
 from .arguments import TTLLCapTrainingArguments
 
 _SENTENCE_ENDS = (".", " .", "\n", "\n\n", ".\n", ".\n\n", "。", "।")
@@ -27,7 +28,8 @@ _SENTENCE_ENDS = (".", " .", "\n", "\n\n", ".\n", ".\n\n", "。", "।")
 def load_decoder(args: TTLLCapTrainingArguments) -> tuple[Any, Any]:
     """The language model and its tokenizer."""
     with loading("decoder", args.decoder):
-        config = AutoConfig.from_pretrained(args.decoder, trust_remote_code=False)
+        name, options = pinned(args.decoder)
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False, **options)
         if getattr(config, "activation_function", None) == "gelu_new":
             config.activation_function = "gelu_pytorch_tanh"  # The same function in one kernel.
         for name, value in list(vars(config).items()):
@@ -35,9 +37,10 @@ def load_decoder(args: TTLLCapTrainingArguments) -> tuple[Any, Any]:
                 setattr(config, name, 0.0)
         # Trained weights alone load on safetensors only, which must show now and not after training.
         decoder = AutoModelForCausalLM.from_pretrained(
-            args.decoder, config=config, dtype=torch.float32, use_safetensors=args.save_trained_only or None
+            name, config=config, dtype=torch.float32, use_safetensors=args.save_trained_only or None, **options
         )
-        tokenizer = AutoTokenizer.from_pretrained(args.decoder, padding_side="left", trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left", trust_remote_code=False, **options)
+    record_decoder(decoder.config, name, options)
     if tokenizer.eos_token is None:
         raise TTLLCapError(f"The decoder {args.decoder} has no end token, so it could not end a caption.")
     if tokenizer.pad_token is None:
@@ -56,7 +59,6 @@ def build_model(args: TTLLCapTrainingArguments, decoder: Any, tokenizer: Any, en
         lora_rank=args.lora_rank,
         lora_alpha=args.lora_alpha,
     )
-    decoder.config.name_or_path = portable_name(args.decoder)
     model = TTLLCapModel(config, decoder)
     end_ids = {tokenizer.eos_token_id}
     if not args.trains:  # An untrained decoder would write on past the caption.

@@ -10,8 +10,8 @@ from ..captioner import Captioner
 from ..corpora.captions import CaptionRow
 from ..datastore.indexing import AS_THE_PAPER, captions_digest, index_captions
 from ..datastore.store import Datastore
-from ..encoders.base import AS_WRITTEN, Encoder
-from ..hub.layout import CONFIG_FILE, DATASTORE_FOLDER, TRAINED_FILE
+from ..encoders.base import Encoder
+from ..hub.layout import DATASTORE_FOLDER, TRAINED_FILE, read_processor_config
 from ..hub.processor_files import save_processor
 from ..support.errors import TTLLCapError
 from ..support.files import locked, refuse_loop, refuse_unwritable, staged_files, write_text, writing
@@ -71,7 +71,7 @@ def text_preparation(args: TTLLCapTrainingArguments, store: Datastore | None, re
     if store is None and (own := Path(args.output_dir, DATASTORE_FOLDER)).exists():
         store = Datastore(own)
     if store is None and resume_from:
-        return json.loads((resume_from / CONFIG_FILE).read_bytes()).get("text_preparation", AS_WRITTEN)
+        return read_processor_config(resume_from)["text_preparation"]
     return None if store is None else store.text_preparation
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from ... import starter
 from ...photos.images import load_image
 from ...photos.search import can_read_raw, has_raw_suffix
 from ...pipeline_ttllcap import TTLLCapPipeline
 from ...stages.vocabulary import matcher_for
-from ...starter import loading as starter
 from ...support.errors import TTLLCapError
 from .stores import PastedStores, parse_captions
 from .views import data_url, render
