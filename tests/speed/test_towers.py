@@ -51,7 +51,8 @@ def test_photos_in_the_faster_tower_stay_close_whatever_their_batch(siglip, phot
     encoder = load_encoder(siglip, CPU, Precision(int8, fewer_tokens))
     close = unit(np.array(list(stream_vectors(encoder, photo_paths))))
     assert (exact * close).sum(1).mean() > least and not np.allclose(exact, close, atol=1e-4)
-    np.testing.assert_allclose(unit(next(stream_vectors(encoder, photo_paths[5:6]))), close[5], atol=2e-3)
+    alone = unit(np.array([next(stream_vectors(encoder, [path])) for path in photo_paths]))
+    np.testing.assert_allclose(alone, close, atol=1e-6 if int8 else 2e-3)
 
 
 def test_merging_joins_the_most_alike_tokens_and_keeps_the_sum():

@@ -22,7 +22,7 @@ def test_the_shipped_files_are_small_whole_and_name_public_models(root):
     texts, store = [caption.text for caption in read_captions(CAPTION_FILES)], Datastore(shipped / "datastore")
     assert store.dataset["caption"][:] == texts and len(set(map(text_key, texts))) == len(texts) > 25_000
     assert all(re.fullmatch(r"[A-Z][\w ,'&-]+\.", text) for text in texts)
-    names = descriptions(read_things(package / "naming" / "things.txt"))
+    names = descriptions(read_things(package / "language" / "things.txt"))
     assert Datastore(shipped / "things").dataset["caption"][:] == [name.text for name in names]
     encoder = json.loads((shipped / "processor_config.json").read_text())["encoder"]
     assert encoder == store.info["encoder"] == "google/siglip2-base-patch16-224"

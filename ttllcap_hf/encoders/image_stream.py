@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 
 from ..photos.images import load_image
 from ..photos.inputs import TakenImage
+from ..speed.towers import CPU_PHOTOS
 from ..support.errors import TTLLCapError
 from .base import Encoder, Pixels
 
@@ -32,7 +33,7 @@ def stream_vectors(
     encoder: Encoder, images: Iterable[ImageSource], on_error: Callable[[TTLLCapError], None] | None = None
 ) -> Iterator[np.ndarray | None]:
     """One raw vector per image, in order. With `on_error`, an unreadable image is reported to it and gives None."""
-    batch_size = 4 if encoder.device.type == "cpu" else 128  # On a CPU, small batches stay in its cache.
+    batch_size = CPU_PHOTOS if encoder.device.type == "cpu" else 128
     remaining = iter(images)
 
     def submit(image: ImageSource) -> Future[Pixels]:

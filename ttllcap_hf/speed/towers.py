@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 from torch import nn
 from torch.nn.functional import gelu, linear, scaled_dot_product_attention
 
+CPU_PHOTOS = 4  # In a batch, which then stays in the processor's cache.
 # Two blocks in the middle each take away a share of their tokens. Any earlier, and the captions suffer.
 _FIRST_MERGE, _MERGED = 0.42, (0.4, 0.3)
 
@@ -72,8 +73,9 @@ class PhotoTower(nn.Module):
                 states, sizes = merged(states, sizes, keys.mean(1), count)
                 mask = sizes.log().mT[:, None].contiguous()  # A token draws the attention of all that it stands for.
             states = block.feed_forward(states)
-        pooled = self._pool(self.norm(states), sizes)
-        return pooled + self.head.mlp(self.head.layernorm(pooled))
+        rows = torch.arange(len(states) + -len(states) % CPU_PHOTOS, device=states.device) % len(states)
+        pooled = self._pool(self.norm(states)[rows], sizes[rows])  # A full batch, since a lone row rounds otherwise.
+        return (pooled + self.head.mlp(self.head.layernorm(pooled)))[: len(states)]
 
     def _pool(self, states: torch.Tensor, sizes: torch.Tensor) -> torch.Tensor:
         """Attention with one fixed query, which can meet the keys' weights before any token does."""

@@ -28,8 +28,8 @@ _SENTENCE_ENDS = (".", " .", "\n", "\n\n", ".\n", ".\n\n", "。", "।")
 def load_decoder(args: TTLLCapTrainingArguments) -> tuple[Any, Any]:
     """The language model and its tokenizer."""
     with loading("decoder", args.decoder):
-        name, options = pinned(args.decoder)
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False, **options)
+        source, options = pinned(args.decoder)
+        config = AutoConfig.from_pretrained(source, trust_remote_code=False, **options)
         if getattr(config, "activation_function", None) == "gelu_new":
             config.activation_function = "gelu_pytorch_tanh"  # The same function in one kernel.
         for name, value in list(vars(config).items()):
@@ -37,10 +37,10 @@ def load_decoder(args: TTLLCapTrainingArguments) -> tuple[Any, Any]:
                 setattr(config, name, 0.0)
         # Trained weights alone load on safetensors only, which must show now and not after training.
         decoder = AutoModelForCausalLM.from_pretrained(
-            name, config=config, dtype=torch.float32, use_safetensors=args.save_trained_only or None, **options
+            source, config=config, dtype=torch.float32, use_safetensors=args.save_trained_only or None, **options
         )
-        tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left", trust_remote_code=False, **options)
-    record_decoder(decoder.config, name, options)
+        tokenizer = AutoTokenizer.from_pretrained(source, padding_side="left", trust_remote_code=False, **options)
+    record_decoder(decoder.config, source, options)
     if tokenizer.eos_token is None:
         raise TTLLCapError(f"The decoder {args.decoder} has no end token, so it could not end a caption.")
     if tokenizer.pad_token is None:
