@@ -52,7 +52,8 @@ def modes_of(description: str) -> tuple[str, ...]:
 def load_system(description: str, datastore: str | None = None) -> Captioner:
     folder, *words = shlex.split(description)
     changes = {name: value for word in words if word not in MODES for name, value in parse_values(word)[0].items()}
-    captioner = load_captioner(folder, datastore=datastore, **dict.fromkeys(modes_of(description), True)).captioner
+    modes = dict.fromkeys(modes_of(description), True) or {"int8": False}  # 32 bits unless asked, for the starter too.
+    captioner = load_captioner(folder, datastore=datastore, **modes).captioner
     captioner.model.generation_config.update(**{name: changes[name] for name in changes.keys() - SETTING_NAMES})
     return captioner.configured(**changes)
 
