@@ -17,6 +17,7 @@ PAGES = {
     "docs/captioning.md": [],
     "docs/photographers.md": [],
     "docs/lora.md": [],
+    "docs/reading.md": [],
     "docs/review.md": [],
     "docs/training.md": [],
     "docs/own_field.md": [],

@@ -126,7 +126,7 @@ class Captioner:
     def encode(self, images: Iterable[ImageSource]) -> np.ndarray:
         return np.array(list(stream_vectors(self.encoder(), images)))
 
-    def read(self, images: Sequence[ImageSource]) -> list[Reading]:
+    def read(self, images: Sequence[ImageSource | bytes]) -> list[Reading]:
         """The words in each, if `read_text` asks for them."""
         return read_all(images) if self.settings.read_text else []
 
