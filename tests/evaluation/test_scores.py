@@ -10,7 +10,7 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge, my_lcs
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
-from ttllcap_hf.evaluation.rouge import common_subsequence_lengths
+from ttllcap_hf.evaluation.ngrams import common_subsequence_lengths
 from ttllcap_hf.evaluation.scores import score_captions
 from ttllcap_hf.support.errors import TTLLCapError
 

@@ -1,4 +1,7 @@
-"""The n-gram counts of a whole corpus as flat integer arrays, shared by BLEU and CIDEr."""
+"""BLEU (Papineni et al., 2002), CIDEr-D (Vedantam et al., 2015) and ROUGE-L (Lin, 2004), as COCO computes them.
+
+BLEU and CIDEr share the n-gram counts of the whole corpus, as flat integer arrays.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,8 +9,13 @@ from itertools import chain
 
 import numpy as np
 
-MAX_ORDER = 4
 Tokens = Sequence[str]
+
+MAX_ORDER = 4
+# BLEU's guards against 0/0. They show in the scores of very small sets, so they are kept exactly.
+NUMERATOR_GUARD, DENOMINATOR_GUARD = 1e-15, 1e-9
+CIDER_LENGTH_SIGMA, PERFECT_CIDER = 6.0, 10.0
+ROUGE_RECALL_WEIGHT = 1.2**2
 
 
 @dataclass(frozen=True)
@@ -62,3 +70,86 @@ class Corpus:
         # A prediction sorts before its references, so its row, if there is one, opens the group.
         predicted = np.where(in_reference, 0, count)[group_starts]
         return Counts(caption, image, ngram, count, in_reference, predicted[np.cumsum(opens_group) - 1], group_starts)
+
+
+def bleu_statistics(corpus: Corpus) -> np.ndarray:
+    """A row per image: clipped matches of each order, predicted n-grams of each order, the reference length."""
+    matches = []
+    for counts in corpus.orders:
+        clipped = np.minimum(counts.count, counts.predicted_count) * counts.in_reference
+        best = np.maximum.reduceat(clipped, counts.group_starts)
+        matches.append(np.bincount(counts.image[counts.group_starts], best, corpus.image_count))
+    lengths = corpus.lengths[corpus.prediction_of_image]
+    predicted = [np.maximum(lengths - shortfall, 0) for shortfall in range(MAX_ORDER)]
+    return np.column_stack([*matches, *predicted, _closest_reference_lengths(corpus)]).astype(np.float64)
+
+
+def bleu_from_totals(totals: np.ndarray) -> np.ndarray:
+    """BLEU-1 to BLEU-4, from 0 to 1, of summed statistics: (..., 9) to (..., 4)."""
+    matches, predicted, reference_length = np.split(totals, [MAX_ORDER, 2 * MAX_ORDER], axis=-1)
+    precisions = (matches + NUMERATOR_GUARD) / (predicted + DENOMINATOR_GUARD)
+    geometric_means = np.cumprod(precisions, axis=-1) ** (1 / np.arange(1, MAX_ORDER + 1))
+    length = predicted[..., :1]
+    log_brevity = np.minimum(1 - (reference_length + DENOMINATOR_GUARD) / (length + NUMERATOR_GUARD), 0)
+    return geometric_means * np.exp(log_brevity)
+
+
+def _closest_reference_lengths(corpus: Corpus) -> np.ndarray:
+    image, lengths = corpus.image_of_caption[corpus.is_reference], corpus.lengths[corpus.is_reference]
+    distance = np.abs(lengths - corpus.lengths[corpus.prediction_of_image][image])
+    ranked = np.lexsort((lengths, distance, image))  # a tie goes to the shorter reference
+    return lengths[ranked[np.cumsum(corpus.reference_counts) - corpus.reference_counts]]
+
+
+def cider_per_image(corpus: Corpus) -> np.ndarray:
+    """Each image's score, from 0 to 10. Document frequencies come from the references being scored."""
+    prediction = corpus.prediction_of_image[corpus.image_of_caption]
+    similarity = sum(_clipped_cosines(corpus, counts, prediction) for counts in corpus.orders) / MAX_ORDER
+    # The COCO evaluation measures length in bigrams, so an empty caption is as long as a one-word caption.
+    bigrams = np.maximum(corpus.lengths - 1, 0)
+    length_penalty = np.exp(-((bigrams - bigrams[prediction]) ** 2) / (2 * CIDER_LENGTH_SIGMA**2))
+    totals = np.bincount(corpus.image_of_caption, similarity * length_penalty * corpus.is_reference)
+    return PERFECT_CIDER * totals / corpus.reference_counts
+
+
+def _clipped_cosines(corpus: Corpus, counts: Counts, prediction: np.ndarray) -> np.ndarray:
+    """The TF-IDF similarity of every caption to its image's prediction."""
+    in_any_reference = np.logical_or.reduceat(counts.in_reference, counts.group_starts)
+    document_frequency = np.bincount(counts.ngram[counts.group_starts], in_any_reference)
+    idf = np.log(corpus.image_count / np.maximum(document_frequency, 1))[counts.ngram]
+    weight = counts.count * idf
+    clipped_weight = np.minimum(counts.count, counts.predicted_count) * idf
+    caption_count = len(corpus.lengths)
+    overlap = np.bincount(counts.caption, clipped_weight * weight, caption_count)
+    norm = np.sqrt(np.bincount(counts.caption, weight**2, caption_count))
+    scale = norm * norm[prediction]
+    return np.divide(overlap, scale, out=np.zeros(caption_count), where=scale > 0)
+
+
+def rouge_l(prediction: Tokens, references: Sequence[Tokens]) -> float:
+    """One image's score, from 0 to 1, by the best precision and the best recall over the references."""
+    common = common_subsequence_lengths(prediction, references)
+    if not any(common):
+        return 0.0
+    precision = max(common) / len(prediction)
+    recall = max(length / len(reference) for length, reference in zip(common, references, strict=True) if length)
+    return (1 + ROUGE_RECALL_WEIGHT) * precision * recall / (recall + ROUGE_RECALL_WEIGHT * precision)
+
+
+def common_subsequence_lengths(prediction: Tokens, references: Sequence[Tokens]) -> list[int]:
+    """The length of the prediction's longest common subsequence with each reference.
+
+    Bit-parallel: one integer stands for a row of the usual table, with a zero bit wherever the row steps up.
+    """
+    positions: dict[str, int] = {}
+    for position, word in enumerate(prediction):
+        positions[word] = positions.get(word, 0) | 1 << position
+    all_positions = (1 << len(prediction)) - 1
+    lengths = []
+    for reference in references:
+        row = all_positions
+        for word_positions in filter(None, map(positions.get, reference)):
+            matched = row & word_positions
+            row = (row + matched) | (row - matched)
+        lengths.append(len(prediction) - (row & all_positions).bit_count())
+    return lengths

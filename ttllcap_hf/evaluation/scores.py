@@ -9,11 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from ..support.errors import TTLLCapError
-from .bleu import bleu_from_totals, bleu_statistics
-from .cider import cider_per_image
 from .meteor import meteor_from_totals, run_meteor
-from .ngrams import Corpus
-from .rouge import rouge_l
+from .ngrams import Corpus, bleu_from_totals, bleu_statistics, cider_per_image, rouge_l
 from .tokenizer import TOKENIZERS, warn_about_script
 
 METRICS = ("bleu1", "bleu2", "bleu3", "bleu4", "meteor", "rouge_l", "cider")
