@@ -13,8 +13,8 @@ from quality import cached, load_system
 from ttllcap_hf.cli.options import quiet_libraries
 from ttllcap_hf.corpora.captions import read_captions
 from ttllcap_hf.corpora.examples import read_examples
+from ttllcap_hf.training.arguments import parse_configuration
 from ttllcap_hf.training.corpus import group_captions
-from ttllcap_hf.training.parsing import parse_configuration
 from ttllcap_hf.training.run import build_collator
 from ttllcap_hf.training.validation import Validation, from_held_out, hold_out
 

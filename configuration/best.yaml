@@ -1,7 +1,6 @@
 # The recommended text-only recipe; docs/results.md gives its scores and the worth of each part.
 # Pass --train_data and --output_dir. The checkpoint that scores best on held-out captions is kept.
-encoder: google/siglip2-base-patch16-224
-encoder_follows_store: true
+# The encoder is that of --datastore, or else SigLIP 2.
 decoder: distilbert/distilgpt2
 
 cross_attention: false

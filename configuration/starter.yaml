@@ -1,6 +1,5 @@
 # The starter model's adapter: best.yaml, taught to use names from the vocabulary. Its card has the command.
-encoder: google/siglip2-base-patch16-224
-encoder_follows_store: true
+# The encoder is that of --datastore, or else SigLIP 2.
 decoder: distilbert/distilgpt2
 
 cross_attention: false

@@ -118,7 +118,7 @@ def train_flags(clip, gpt2, captions):
     def flags(output_dir, configuration="ttllcap.yaml", **changes):
         values = {"encoder": clip, "decoder": gpt2, "train_data": captions, "output_dir": output_dir, "max_steps": 3}
         values |= {"per_device_train_batch_size": 8, "learning_rate": 5e-3, "max_new_tokens": 12, "use_cpu": True}
-        values["seed"] = 42 + world.SEED
+        values |= {"seed": 42 + world.SEED, "save_total_limit": 2}
         named = (f"--{name}={value}" for name, value in (values | changes).items())
         return [str(ROOT / "configuration" / configuration), *named]
 

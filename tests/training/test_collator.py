@@ -6,9 +6,9 @@ from world import SEED
 from ttllcap_hf import TTLLCapProcessor
 from ttllcap_hf.corpora.captions import CaptionRow, read_captions
 from ttllcap_hf.encoders.base import unit
+from ttllcap_hf.training.arguments import parse_configuration
 from ttllcap_hf.training.collator import lay_out
 from ttllcap_hf.training.corpus import TrainingRows, group_captions, in_even_style
-from ttllcap_hf.training.parsing import parse_configuration
 from ttllcap_hf.training.run import build_collator
 
 

@@ -9,8 +9,8 @@ from safetensors.torch import load_file
 from ttllcap_hf import load_captioner
 from ttllcap_hf.corpora.captions import read_captions
 from ttllcap_hf.encoders.base import unit
+from ttllcap_hf.training.arguments import parse_configuration
 from ttllcap_hf.training.corpus import TrainingRows, group_captions
-from ttllcap_hf.training.parsing import parse_configuration
 from ttllcap_hf.training.run import build_collator
 
 FOLDER = Path(__file__).parents[2] / "configuration" / "paper"

@@ -5,13 +5,13 @@ import sys
 import numpy as np
 import pytest
 import torch
+from running import refused
 from safetensors.torch import load_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
 from ttllcap_hf import load_captioner
 from ttllcap_hf.encoders.base import unit
-from ttllcap_hf.training.arguments import context_defaults
 from ttllcap_hf.training.assembly import sentence_end_ids
 
 OPENED = []
@@ -51,6 +51,27 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(train, tmp_path,
     assert (broken / "model.safetensors").read_bytes() == (whole / "model.safetensors").read_bytes()
 
 
+def test_a_finished_run_keeps_its_checkpoints_only_if_asked(train, train_flags, ttllcap, photo_paths, tmp_path):
+    changes = {"max_steps": 2, "save_steps": 1, "resume_from_checkpoint": True}
+    train(tmp_path, save_total_limit=0, **changes)
+    assert sorted(path.name for path in tmp_path.glob("checkpoint-*")) == ["checkpoint-1", "checkpoint-2"]
+    (tmp_path / "checkpoint-notes").mkdir()
+    changes |= {"max_steps": 3, "save_total_limit": "null"}
+    train(tmp_path, **changes)
+    assert [path.name for path in tmp_path.glob("checkpoint-*")] == ["checkpoint-notes"]
+    assert load_captioner(tmp_path)(photo_paths[0], max_new_tokens=2)
+    refused(ttllcap("train", *train_flags(tmp_path, **changes)), "it holds a finished model")
+
+
+def test_a_store_brings_its_encoder_unless_one_is_named(train, train_flags, ttllcap, datastore, clip, siglip, tmp_path):
+    changes = {"datastore": datastore, "lora_rank": 0}
+    run = train(tmp_path / "unnamed", "best.yaml", encoder="null", **changes)
+    assert load_captioner(run).captioner.encoder().name == str(clip)
+    (tmp_path / "own.yaml").write_text(f"encoder: {siglip}")
+    flags = train_flags(tmp_path / "named", tmp_path / "own.yaml", **changes)
+    refused(ttllcap("train", *(flag for flag in flags if not flag.startswith("--encoder"))), "another encoder")
+
+
 def test_the_checkpoint_with_the_best_cider_is_kept(train, ttllcap, photos, photo_paths, tmp_path):
     schedule = {"max_steps": 20, "eval_steps": 4, "save_steps": 20, "save_total_limit": 9}
     train(tmp_path, validation_data=photos, learning_rate=0.05, **schedule)
@@ -84,28 +105,11 @@ def test_calibration_is_saved_and_moves_the_photos_mean_to_the_captions(
     np.testing.assert_allclose(captioner.processor(images=photo_paths)["encoder_vectors"], vectors, atol=1e-5)
 
 
-def test_a_gpu_gets_its_defaults():
-    on_gpu = context_defaults({}, torch.bfloat16)
-    assert on_gpu["bf16"] and on_gpu["torch_compile"] and on_gpu["optim"] == "adamw_torch_fused"
-    assert not on_gpu["logging_nan_inf_filter"]
-    assert context_defaults({}, torch.float16)["fp16"]
-    assert "bf16" not in context_defaults({"fp16": True}, torch.bfloat16)
-    assert not {"bf16", "fp16", "torch_compile"} & context_defaults({}, None).keys()
-
-
 def test_the_compiled_model_trains_like_the_plain_one(train, photos, tmp_path):
     options = {"optim": "sgd", "learning_rate": 0.1, "validation_data": photos, "validation_size": 2}
     plain = train(tmp_path / "plain", **options)
     compiled = train(tmp_path / "compiled", torch_compile=True, torch_compile_backend="aot_eager", **options)
     torch.testing.assert_close(load_file(compiled / "model.safetensors"), load_file(plain / "model.safetensors"))
-
-
-@pytest.mark.parametrize(
-    ("given", "expected"),
-    [({"save_strategy": "no", "eval_steps": 9}, "steps"), ({"save_strategy": "best"}, "epoch"), ({}, "epoch")],
-)
-def test_when_validation_runs(given, expected):
-    assert context_defaults({"validation_data": "photos"} | given, None)["eval_strategy"] == expected
 
 
 def test_a_sentence_ends_with_the_full_stop_that_follows_a_word():

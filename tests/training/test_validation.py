@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from ttllcap_hf import load_captioner
 from ttllcap_hf.corpora.captions import read_captions
+from ttllcap_hf.training.arguments import parse_configuration
 from ttllcap_hf.training.corpus import group_captions
-from ttllcap_hf.training.parsing import parse_configuration
 from ttllcap_hf.training.run import build_collator
 from ttllcap_hf.training.validation import from_held_out, hold_out
 

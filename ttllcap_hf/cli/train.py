@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..training.parsing import parse_configuration
+    from ..training.arguments import parse_configuration
     from ..training.run import run as run_training
 
     options.quiet_libraries()

@@ -1,15 +1,23 @@
-"""`TrainingArguments` with the method's settings added, and the paper's values as defaults."""
+"""A run's settings: `TrainingArguments` with the method's added, read from a YAML file and flags."""
 
-from dataclasses import dataclass, field
-from typing import Any
+import argparse
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+from functools import wraps
+from pathlib import Path
+from typing import Any, NoReturn
 
 import torch
-from transformers import IntervalStrategy, TrainingArguments
+import yaml
+from transformers import HfArgumentParser, IntervalStrategy, Trainer, TrainingArguments
+from transformers.integrations import get_reporting_integration_callbacks
 
-from ..settings import Settings
-from ..support.devices import half_precision
-from ..support.errors import TTLLCapError, require, setting
-from ..support.pretrained import DEFAULT_ENCODER
+from ..settings import SETTING_NAMES, Settings
+from ..support.devices import choose_device, half_precision
+from ..support.errors import TTLLCapError, first_line, refuse_unknown, require, setting
+from ..support.files import shipped_folder
 
 QUERIES = ("caption", "siblings", "oracle")
 HUB_STRATEGIES = ("end", "every_save", "checkpoint", "all_checkpoints")
@@ -17,8 +25,7 @@ HUB_STRATEGIES = ("end", "every_save", "checkpoint", "all_checkpoints")
 
 @dataclass
 class TTLLCapTrainingArguments(TrainingArguments):
-    encoder: str = setting(DEFAULT_ENCODER, "The frozen dual encoder.")
-    encoder_follows_store: bool = setting(False, "Whether a given datastore's encoder replaces the YAML file's.")
+    encoder: str | None = setting(None, "The frozen dual encoder; by default the datastore's, or the starter's.")
     decoder: str = setting("openai-community/gpt2", "The causal language model.")
     train_data: list[str] = field(default_factory=list, metadata={"help": "Files or datasets of captions."})
     caption_column: str | None = setting(None, "The column of captions: its name, or with no header its number.")
@@ -87,6 +94,9 @@ class TTLLCapTrainingArguments(TrainingArguments):
         require(sampling in ("random", "sequential"), "train_sampling_strategy", sampling, "random or sequential")
         require(self.hub_strategy in HUB_STRATEGIES, "hub_strategy", self.hub_strategy, " or ".join(HUB_STRATEGIES))
         self.remove_unused_columns = False
+        self.keeps_checkpoints = self.save_total_limit is not None  # Otherwise they serve only to resume.
+        if not self.keeps_checkpoints:
+            self.save_total_limit = 2
         super().__post_init__()
         if (self.eval_strategy != "no" or self.eval_on_start) and not (self.validation_data or self.holdout):
             raise TTLLCapError("Validation is asked for, but the setting 'validation_data' is missing.")
@@ -110,8 +120,7 @@ class TTLLCapTrainingArguments(TrainingArguments):
 
 def context_defaults(given: dict[str, Any], gpu_dtype: torch.dtype | None) -> dict[str, Any]:
     """Defaults that depend on the other settings and on the machine. `gpu_dtype` is None without a GPU."""
-    defaults: dict[str, Any] = {"save_strategy": "epoch", "save_total_limit": 2, "logging_steps": 50}
-    defaults["ddp_find_unused_parameters"] = False
+    defaults: dict[str, Any] = {"save_strategy": "epoch", "logging_steps": 50, "ddp_find_unused_parameters": False}
     if "eval_steps" in given or "save_steps" in given:
         steps = given.get("eval_steps", given.get("save_steps"))
         defaults |= {"save_strategy": "steps", "save_steps": steps, "eval_steps": steps}
@@ -131,8 +140,116 @@ def context_defaults(given: dict[str, Any], gpu_dtype: torch.dtype | None) -> di
 
 
 def make_arguments(given: dict[str, Any]) -> TTLLCapTrainingArguments:
-    on_gpu = torch.cuda.is_available() and not given.get("use_cpu")
-    defaults = context_defaults(given, half_precision(torch.device("cuda")) if on_gpu else None)
-    if not on_gpu:  # Or the Trainer would take a Mac's MPS, and each of several processes itself for the only one.
-        defaults["use_cpu"] = True
+    device = choose_device("cpu" if given.get("use_cpu") else None)
+    # Left alone, the Trainer would take a Mac's GPU, and each of several CPU processes itself for the only one.
+    defaults = context_defaults(given, half_precision(device)) | {"use_cpu": device.type == "cpu"}
     return TTLLCapTrainingArguments(**defaults | given)
+
+
+_NAMES = [entry.name for kind in (TTLLCapTrainingArguments, Settings) for entry in fields(kind) if entry.init]
+
+
+class _Parser(HfArgumentParser):
+    """Every setting also takes `null`, which gives None."""
+
+    def __init__(self) -> None:
+        self.lists: set[str] = set()
+        super().__init__([TTLLCapTrainingArguments, Settings], allow_abbrev=False, add_help=False)
+
+    def add_argument(self, *names: str, **options: Any) -> argparse.Action:
+        if convert := options.get("type"):
+            choices = options.pop("choices", None)  # argparse would not check those of the YAML file.
+
+            @wraps(convert, updated=())
+            def typed(text: str) -> Any:
+                if text in ("null", "~"):
+                    return None
+                if choices and convert(text) not in choices:
+                    raise argparse.ArgumentTypeError(f"{text!r} is none of {', '.join(map(str, choices))}")
+                return convert(text)
+
+            options["type"] = typed
+        action = super().add_argument(*names, **options)
+        if action.nargs == "+":
+            self.lists.add(action.dest)
+        return action
+
+    def error(self, message: str) -> NoReturn:
+        raise TTLLCapError(f"Bad setting: {message.removeprefix('argument ')}.")
+
+    def given(self, values: dict[str, Any], flags: Sequence[str]) -> dict[str, Any]:
+        """Only the settings that `values` or `flags` name. argparse types a default that is text as it does a flag."""
+        refuse_unknown(values, _NAMES)
+        self.set_defaults(
+            **dict.fromkeys(_NAMES) | {name: self._default(name, value) for name, value in values.items()}
+        )
+        known, others = self.parse_known_args(flags)
+        refuse_unknown((word.lstrip("-").partition("=")[0].replace("-", "_") for word in others), _NAMES)
+        if others:
+            self.error(f"{others[0]} stands where a flag should")
+        return {name: value for name, value in vars(known).items() if value not in (None, [None], [])}
+
+    def _default(self, name: str, value: Any) -> Any:
+        if value in (None, "null", "~") or (value == "" and not isinstance(self.get_default(name), str)):
+            return None
+        if name in self.lists or (name in ("report_to", "ban") and isinstance(value, list | tuple)):
+            return list(map(str, value if isinstance(value, list | tuple) else [value]))
+        if isinstance(value, dict):
+            return json.dumps(
+                {key: yaml.safe_load(each) if isinstance(each, str) else each for key, each in value.items()}
+            )
+        return str(getattr(value, "value", value))
+
+
+def parse_configuration(
+    path: Path, flags: Sequence[str] = (), values: dict[str, Any] | None = None, has_captions: bool = False
+) -> tuple[TTLLCapTrainingArguments, Settings]:
+    """`flags` and `values` win over the file. `has_captions` excuses train_data."""
+    given = _Parser().given(_read_yaml(path) | (values or {}), flags)
+    for name in ("train_data", "output_dir"):
+        if not given.get(name) and not (name == "train_data" and (has_captions or given.get("datastore"))):
+            raise TTLLCapError(f"The setting '{name}' is missing; pass --{name}, or put it in the YAML file.")
+    settings = Settings().updated(**{name: given.pop(name) for name in SETTING_NAMES if name in given})
+    try:
+        arguments = make_arguments(given)
+    except TTLLCapError:
+        raise
+    except (ValueError, TypeError, ImportError, RuntimeError) as error:
+        raise TTLLCapError(f"Bad setting: {first_line(error)}.") from error
+    arguments.training_settings(settings)  # Fails now, if it will, and not after encoding.
+    return arguments, settings
+
+
+def _read_yaml(name: Path) -> dict[str, Any]:
+    """`name` is a file, or a shipped one: `best`, `best.yaml`, `paper/table2_k6` or `configuration/best.yaml`."""
+    folder = shipped_folder("configuration")
+    inner = folder / name.as_posix().removeprefix("configuration/")
+    path = next((file for file in (name, Path(f"{inner}.yaml"), inner) if file.is_file()), None)
+    if path is None:
+        raise TTLLCapError(f"The configuration {name} does not exist; name a YAML file, best, ttllcap or paper/ROW.")
+    try:
+        # Values stay text for the parser to type: YAML would read `1e-4` as text and `no` as false.
+        values = yaml.load(path.read_bytes(), yaml.BaseLoader) or {}
+    except yaml.YAMLError as error:
+        raise TTLLCapError(f"{path} is not valid YAML ({' '.join(str(error).split())}).") from error
+    if not isinstance(values, dict):
+        raise TTLLCapError(f"{path} must hold lines of `key: value`.")
+    if "encoder_follows_store" in values:
+        raise TTLLCapError(
+            f"Remove encoder_follows_store from {path}, and `encoder` too if a store should bring its own."
+        )
+    return values
+
+
+def check_integrations(args: TrainingArguments) -> None:
+    """The Trainer would look for the packages that these settings need only after the captions are indexed."""
+    try:
+        for name in args.report_to or ():
+            chosen = f"'report_to' can't be {name}"
+            for callback in get_reporting_integration_callbacks([name]):
+                callback()
+        chosen = f"'optim' can't be {args.optim.value}"
+        with suppress(ValueError):  # Some optimizers can be judged only with the model.
+            Trainer.get_optimizer_cls_and_kwargs(args)
+    except (ValueError, ImportError, RuntimeError) as error:
+        raise TTLLCapError(f"The setting {chosen} here ({first_line(error)}).") from error

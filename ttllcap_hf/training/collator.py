@@ -13,9 +13,8 @@ from ..modeling_ttllcap import IGNORED
 from ..stages.prompt import PromptWriter, tokenize_text
 from ..stages.retrieve import Exclusion
 from ..stages.retriever import Retriever
-from .corpus import Row
+from .corpus import Queries, Row
 from .naming import NamingDrill
-from .queries import Queries
 
 
 @dataclass

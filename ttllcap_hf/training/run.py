@@ -25,14 +25,11 @@ from ..support.errors import LOGGER, TTLLCapError
 from ..support.pretrained import DEFAULT_ENCODER
 from ..support.processes import join_processes
 from . import assembly, hub, outputs
-from .arguments import TTLLCapTrainingArguments
+from .arguments import TTLLCapTrainingArguments, check_integrations, parse_configuration
 from .collator import Collator
-from .corpus import TrainingRows, caption_vectors, group_captions, in_even_style
-from .integrations import check_integrations
+from .corpus import Queries, TrainingRows, caption_vectors, group_captions, in_even_style, oracle_vectors
 from .naming import NamingDrill
-from .parsing import as_flags, parse_configuration
-from .queries import Queries, oracle_vectors
-from .record import check_recipe, training_record, validation_scores
+from .outputs import check_recipe, training_record, validation_scores
 from .trainer import TTLLCapTrainer
 from .validation import Validation, from_held_out, hold_out
 
@@ -50,7 +47,7 @@ def train(
         settings["train_data"], sources = sources, []
     if isinstance(store := settings.get("datastore"), Datastore):
         settings["datastore"] = store.hub_id or store.directory
-    captioner = run(*parse_configuration(Path(configuration), as_flags(settings), bool(sources)), sources, callbacks)
+    captioner = run(*parse_configuration(Path(configuration), (), settings, bool(sources)), sources, callbacks)
     model, processor = captioner.model.eval(), TTLLCapProcessor.from_captioner(captioner)
     return TTLLCapPipeline(model, processor=processor, task="image-to-text", device=model.device)
 
@@ -74,8 +71,8 @@ def _run(
     datastore = Datastore(args.datastore) if args.datastore else None
     if datastore is not None:
         outputs.check_room_for(datastore.directory, output_dir)
-        if args.encoder_follows_store:
-            args.encoder = datastore.encoder_name or DEFAULT_ENCODER
+        args.encoder = args.encoder or datastore.encoder_name
+    args.encoder = args.encoder or DEFAULT_ENCODER
     if resume_from:
         check_recipe(resume_from, args, settings)
     captions = _read_training_captions(args, sources or args.train_data) if args.trains or not args.datastore else []
@@ -125,6 +122,8 @@ def _run(
         model.config.training_record = record | {"scores": validation_scores(args, trainer.state)}
     if args.should_save:
         outputs.save_checkpoint(captioner, output_dir, args.save_trained_only)
+        if not args.keeps_checkpoints:
+            outputs.remove_checkpoints(output_dir)
     if args.push_to_hub and processes.is_main:
         try:
             url = trainer.push_to_hub() if trainer else hub.publish_run(args, captioner)

@@ -14,7 +14,7 @@ from ..support.errors import require
 from ..support.processes import join_processes
 from .corpus import TrainingRows
 from .hub import PublishSaves, publish_run
-from .record import save_recipe
+from .outputs import save_recipe
 from .validation import Validation
 
 
