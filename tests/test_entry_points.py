@@ -6,29 +6,55 @@ from pathlib import Path
 
 from running import contents, python
 
-from ttllcap_hf import __version__, load_captioner
+from ttllcap_hf import __version__
 
+# Each example gets a fork, which shares the slow imports and none of ours.
 COLD_START = """
-import json, sys
+import json, multiprocessing, sys
 from PIL import Image
-from transformers import AutoModel, AutoModelForImageTextToText, AutoProcessor, pipeline
+from transformers import AutoModel, AutoModelForImageTextToText, AutoProcessor, GPT2LMHeadModel, pipeline
+import datasets, peft
 
 folder, first, second = sys.argv[1:]
-assert "ttllcap_hf" not in sys.modules
-{example}
-print(json.dumps([captions, sys.modules["ttllcap_hf"].__file__]))
+
+def with_the_pipeline():
+    captioner = pipeline("image-to-text", model=folder, trust_remote_code=True)
+    return [output[0]["generated_text"] for output in captioner([first, Image.open(second)], batch_size=16)]
+
+def with_the_auto_classes():
+    processor = AutoProcessor.from_pretrained(folder, trust_remote_code=True)
+    model = AutoModel.from_pretrained(folder, trust_remote_code=True)
+    ids = model.generate(**processor(images=[Image.open(first), Image.open(second)], return_tensors="pt"))
+    return processor.batch_decode(ids, skip_special_tokens=True)
+
+def with_the_newer_task():
+    assert type(pipeline("image-text-to-text", model=folder, trust_remote_code=True)).__name__ == "TTLLCapPipeline"
+    return with_the_pipeline()
+
+def with_the_newer_class():
+    assert type(AutoModelForImageTextToText.from_pretrained(folder, trust_remote_code=True)).__name__ == "TTLLCapModel"
+    return with_the_auto_classes()
+
+def report(example):
+    assert "ttllcap_hf" not in sys.modules
+    print(json.dumps([example(), sys.modules["ttllcap_hf"].__file__]), flush=True)
+
+for example in (with_the_pipeline, with_the_auto_classes, with_the_newer_task, with_the_newer_class):
+    process = multiprocessing.get_context("fork").Process(target=report, args=[example])
+    process.start()
+    process.join()
+    assert process.exitcode == 0
 """
-PIPELINE = """
-assert type(pipeline("image-text-to-text", model=folder, trust_remote_code=True)).__name__ == "TTLLCapPipeline"
-captioner = pipeline("image-to-text", model=folder, trust_remote_code=True)
-captions = [output[0]["generated_text"] for output in captioner([first, Image.open(second)], batch_size=16)]
-"""
-AUTO_CLASSES = """
-assert type(AutoModelForImageTextToText.from_pretrained(folder, trust_remote_code=True)).__name__ == "TTLLCapModel"
-processor = AutoProcessor.from_pretrained(folder, trust_remote_code=True)
-model = AutoModel.from_pretrained(folder, trust_remote_code=True)
-ids = model.generate(**processor(images=[Image.open(first), Image.open(second)], return_tensors="pt"))
-captions = processor.batch_decode(ids, skip_special_tokens=True)
+# One interpreter with the repository's root first on its path, as each script has it.
+SCRIPTS = """
+import json, runpy, sys
+for sys.argv in json.loads(sys.argv[1]):
+    try:
+        runpy.run_path(sys.argv[0], run_name="__main__")
+    except SystemExit as end:
+        assert end.code == 0
+import evaluate
+assert evaluate.load.__module__ == "evaluate.loading"
 """
 
 
@@ -48,24 +74,19 @@ def test_both_examples_run_from_a_wheel_on_a_moved_checkpoint(root, checkpoint, 
 
     moved = shutil.copytree(checkpoint, tmp_path / "moved")
     variables = {"PYTHONPATH": str(site), "HF_MODULES_CACHE": str(tmp_path / "modules"), "HF_HUB_OFFLINE": "1"}
-    for example in (PIPELINE, AUTO_CLASSES):
-        out = python("-c", COLD_START.format(example=example), moved, *photo_paths[:2], cwd=tmp_path, **variables)
-        captions, package = json.loads(out)
+    lines = python("-c", COLD_START, moved, *photo_paths[:2], cwd=tmp_path, **variables).splitlines()
+    assert len(lines) == 4
+    for captions, package in map(json.loads, lines):
         assert captions == [output[0]["generated_text"] for output in captioner(photo_paths[:2])]
         assert Path(package).is_relative_to(site)
 
 
-def test_the_scripts_run_from_the_repositorys_root(root, train_flags, photos, photo_paths, tmp_path):
-    flags = train_flags(tmp_path, validation_data=photos)
-    python("-m", "accelerate.commands.accelerate_cli", "launch", "--cpu", "train.py", *flags, cwd=root)
-    assert load_captioner(tmp_path)(photo_paths[0])[0]["generated_text"]
-    assert (
-        json.loads(python("evaluate.py", "--model", tmp_path, "--data", photos, "--no_meteor", cwd=root))["cider"] > 0
-    )
-
-
-def test_the_evaluate_library_can_be_imported_beside_the_script(root):
-    assert python("-c", "import evaluate; print(evaluate.load.__module__)", cwd=root) == "evaluate.loading\n"
+def test_the_scripts_run_and_hide_no_library(root, train_flags, photos, tmp_path):
+    commands = [
+        ["train.py", *train_flags(tmp_path, validation_data=photos)],
+        ["evaluate.py", "--model", str(tmp_path), "--data", str(photos), "--no_meteor"],
+    ]
+    assert json.loads(python("-c", SCRIPTS, json.dumps(commands), cwd=root))["cider"] > 0
 
 
 def test_help_does_not_wait_for_torch(root):

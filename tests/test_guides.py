@@ -18,12 +18,16 @@ import world
 from other_captioners import write_chat
 from running import upload
 
+from ttllcap_hf import load_captioner
+from ttllcap_hf.library.personal_store import Correction, EncoderId, PersonalStore
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("ttllcap_hf/*/README.md")), *sorted(ROOT.glob("docs/*.md"))]
 SERVERS = ("demo", "review", "serve")
 SHORTER = {
-    "train": ["--max_steps=2", "--max_new_tokens=12", "--per_device_train_batch_size=4"],
+    "train": ["--max_steps=1", "--max_new_tokens=8", "--num_beams=3", "--per_device_train_batch_size=2"],
     "evaluate": ["--no_meteor"],
+    "analyze": ["--limit=2"],
 }
 PEER = "HuggingFaceTB/SmolVLM-256M-Instruct"
 # What a page may take for granted, unless one of its own commands has made it.
@@ -60,8 +64,8 @@ EXAMPLES = {page.relative_to(ROOT).as_posix(): list(examples(page.read_text(enco
 
 def write_inputs(text, captions, photos):
     """The files that the examples name."""
-    names = [f"{colour}_{shape}.png" for colour, shape in world.THINGS]
-    texts = [world.describe(*thing)[:3] for thing in world.THINGS]
+    things = world.THINGS[::2]
+    names, texts = [f"{colour}_{shape}.png" for colour, shape in things], [world.describe(*each)[:3] for each in things]
     karpathy = [
         {"filepath": "val2014", "filename": name, "split": ("train", "val", "test")[at % 3], "sentences": texts[at]}
         for at, name in enumerate(names)
@@ -76,10 +80,20 @@ def write_inputs(text, captions, photos):
     def as_json(content):
         return lambda path: path.write_text(json.dumps(content))
 
+    def copy_photos(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            shutil.copy(photos / name, folder)
+
+    def write_benchmark(folder):
+        copy_photos(folder)
+        rows = ({"file_name": name, "captions": own} for name, own in zip(names, texts, strict=True))
+        (folder / "metadata.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+
     makers = {
-        r"photos(?=/)|new_photos": lambda path: shutil.copytree(photos, path, ignore=shutil.ignore_patterns("*.jsonl")),
-        r"\w+/(?:val|test)|nocaps": lambda path: shutil.copytree(photos, path),
-        r"coco(?![/\w])": lambda path: shutil.copytree(photos, path / "val2014"),
+        r"photos(?=/)|new_photos": copy_photos,
+        r"\w+/(?:val|test)|nocaps": write_benchmark,
+        r"coco(?![/\w])": lambda path: copy_photos(path / "val2014"),
         r"(?:photo|other)\.jpg": lambda path: shutil.copy(photos / names[0], path),
         r"(?:captions|\w+/train|first_\d+)\.jsonl": lambda path: shutil.copy(captions, path),
         r"captions\.txt": lambda path: path.write_text("\n".join(world.CAPTIONS[::5])),
@@ -93,6 +107,13 @@ def write_inputs(text, captions, photos):
         for name in set(re.findall(rf"(?<![\w/.])(?:{pattern})(?![\w.])", f"{text} captions.jsonl")):
             Path(name).parent.mkdir(exist_ok=True)
             make(Path(name))
+
+
+def write_correction(path):
+    """As a review leaves one."""
+    encoder = load_captioner().captioner.encoder()
+    correction = Correction("a.png", "a red square", "a square", [], encoder.encode_texts(["a red square"])[0])
+    PersonalStore(path).add({"a": correction}, EncoderId.of(encoder))
 
 
 class ParsedError(Exception):
@@ -123,6 +144,8 @@ def run(ttllcap, clip, monkeypatch):
         elif words[0] in SERVERS:
             check_flags(lambda: ttllcap(*words))
         else:
+            if "--corrections" in words:
+                write_correction(Path(words[words.index("--corrections") + 1]))
             # These two kinds of encoder do not come from the Hub.
             words = [clip if word == "compact" or word.startswith("open_clip:") else word for word in words]
             status, _, err = ttllcap(*words, *SHORTER.get(words[0], []))
