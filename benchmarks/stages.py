@@ -13,7 +13,7 @@ import torch
 from ttllcap_hf import load_captioner
 from ttllcap_hf.captioner import write
 from ttllcap_hf.encoders.image_stream import stream_vectors, to_pixels
-from ttllcap_hf.evaluation.foreign import ForeignCaptioner
+from ttllcap_hf.evaluation.systems import ForeignCaptioner
 from ttllcap_hf.speed.kernels import fastest_products
 from ttllcap_hf.stages.vocabulary import matcher_for
 from ttllcap_hf.support.devices import steady_attention

@@ -16,7 +16,7 @@ from ttllcap_hf.corpora.examples import read_examples
 from ttllcap_hf.training.arguments import parse_configuration
 from ttllcap_hf.training.corpus import group_captions
 from ttllcap_hf.training.run import build_collator
-from ttllcap_hf.training.validation import Validation, from_held_out, hold_out
+from ttllcap_hf.training.trainer import Validation, from_held_out, hold_out
 
 
 def main() -> None:

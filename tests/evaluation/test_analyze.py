@@ -16,7 +16,7 @@ from ttllcap_hf.corpora.captions import CaptionRow
 from ttllcap_hf.datastore.indexing import write_datastore
 from ttllcap_hf.encoders.base import relative_noise, spread, unit
 from ttllcap_hf.encoders.factory import load_encoder
-from ttllcap_hf.evaluation.attention import attention_on_captions
+from ttllcap_hf.evaluation.analysis import attention_on_captions
 from ttllcap_hf.evaluation.noise_study import STRENGTHS, NoiseStudy, Pairs
 
 MARKUP = "<script>alert(1)</script> {{ 7 * 7 }} a red square"

@@ -10,7 +10,7 @@ from running import refused, upload
 from safetensors.torch import load_file, save_file
 from stand_in_hub import TOKEN
 
-from ttllcap_hf.evaluation.foreign import CHAT_PROMPT, ForeignCaptioner
+from ttllcap_hf.evaluation.systems import CHAT_PROMPT, ForeignCaptioner
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from ttllcap_hf.corpora.captions import read_captions
 from ttllcap_hf.training.arguments import parse_configuration
 from ttllcap_hf.training.corpus import group_captions
 from ttllcap_hf.training.run import build_collator
-from ttllcap_hf.training.validation import from_held_out, hold_out
+from ttllcap_hf.training.trainer import from_held_out, hold_out
 
 
 @given(st.integers(1, 20_000), st.floats(0, 0.5), st.none() | st.integers(2, 1000))

@@ -47,10 +47,10 @@ def run(args: argparse.Namespace) -> None:
     from ..encoders.image_stream import encode_photos
     from ..evaluation.noise_study import NoiseStudy
     from ..evaluation.scores import score_captions
-    from ..evaluation.tables import Trial, label, sweep_table
+    from ..evaluation.tables import Trial, sweep_table
 
     if args.output:
-        from ..evaluation.analysis_report import Report, Run
+        from ..evaluation.analysis import Report, Run
 
     if args.model:
         captioner = options.load(args).captioner
@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
 
     tables, trials = [], []
     for change in [{}, *changes] if args.model else []:
-        name = label(change) or label(base) or "as saved"
+        name = " ".join(f"{key}={value}" for key, value in (change or base).items()) or "as saved"
         results = captioner.configured(**base | change).caption_vectors(vectors, args.batch_size, name)
         texts = ["" if result.is_unsure else result.text for result in results]
         references = [example.references for example in examples]

@@ -95,8 +95,7 @@ def _run_system(args: argparse.Namespace, examples: list["Example"], processes: 
         _refuse(args, () if args.datastore else ("caption_column",), "is for a file given as --datastore")
         store = args.datastore and options.caption_sources(args)["datastore"]
         return SystemOutput(read_predictions(args.predictions, examples, args.encoding), store=store)
-    from ..evaluation.foreign import ForeignCaptioner
-    from ..evaluation.systems import identify, run_foreign, run_ours
+    from ..evaluation.systems import ForeignCaptioner, identify, run_foreign, run_ours
 
     changes, paths = options.caption_options(args), [example.path for example in examples]
     kind = identify(args.model)

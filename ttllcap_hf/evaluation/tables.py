@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from .bootstrap import compare, confidence_intervals
 from .scores import Scores
@@ -43,7 +42,3 @@ def sweep_table(trials: Sequence[Trial], title: str = "Settings") -> Table:
             row += [f"{paired['difference']:+.1f}", "{:+.1f} to {:+.1f}".format(*paired["interval"])]
         rows.append(row)
     return Table(title, header, rows)
-
-
-def label(changes: dict[str, Any]) -> str:
-    return " ".join(f"{name}={value}" for name, value in changes.items())

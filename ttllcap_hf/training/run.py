@@ -24,14 +24,13 @@ from ..support.devices import can_compile, steady_attention
 from ..support.errors import LOGGER, TTLLCapError
 from ..support.pretrained import DEFAULT_ENCODER
 from ..support.processes import join_processes
-from . import assembly, hub, outputs
+from . import assembly, outputs
 from .arguments import TTLLCapTrainingArguments, check_integrations, parse_configuration
 from .collator import Collator
 from .corpus import Queries, TrainingRows, caption_vectors, group_captions, in_even_style, oracle_vectors
 from .naming import NamingDrill
 from .outputs import check_recipe, training_record, validation_scores
-from .trainer import TTLLCapTrainer
-from .validation import Validation, from_held_out, hold_out
+from .trainer import TTLLCapTrainer, Validation, from_held_out, hold_out, open_repository, publish_run
 
 
 def train(
@@ -82,7 +81,7 @@ def _run(
         examples = examples[: args.validation_size]
     processes = join_processes(None)
     if args.push_to_hub:
-        processes.from_main(lambda: hub.open_repository(args))
+        processes.from_main(lambda: open_repository(args))
     encoder = load_encoder(args.encoder, args.device).preparing(outputs.text_preparation(args, datastore, resume_from))
     decoder, tokenizer = assembly.load_decoder(args)
     set_seed(args.seed)
@@ -126,7 +125,7 @@ def _run(
             outputs.remove_checkpoints(output_dir)
     if args.push_to_hub and processes.is_main:
         try:
-            url = trainer.push_to_hub() if trainer else hub.publish_run(args, captioner)
+            url = trainer.push_to_hub() if trainer else publish_run(args, captioner)
         except TTLLCapError as error:
             raise TTLLCapError(
                 f"{error} The checkpoint is saved, so `ttllcap publish {output_dir}` can do it."
