@@ -95,6 +95,6 @@ def test_attention_equals_the_stock_decoders_on_each_captions_tokens(train, gpt2
     layers = stock(torch.tensor([sum(tokens, [])]), output_attentions=True).attentions
     expected = [[layer[0, :, ends[3] - 1 :, ends[c] : ends[c + 1]].mean().item() for c in (0, 1)] for layer in layers]
 
-    settings, vectors = processor.settings.updated(k=2), processor.encode_images(photo_paths[0])
-    weights = attention_on_captions(captioner.captioner, settings, vectors, ["a red square"])
+    vectors = processor.encode_images(photo_paths[0])
+    weights = attention_on_captions(captioner.captioner.configured(k=2), vectors, ["a red square"])
     np.testing.assert_allclose(weights[0], expected, rtol=1e-4)

@@ -54,14 +54,14 @@ def test_a_plain_model_answers_as_in_the_stock_pipeline(plain, photo_paths, prom
 
 def test_the_command_scores_one_from_the_hub(hub, ttllcap, chat, photos, photo_paths, tmp_path):
     flags = ["--prompt", "a red", "--max_new_tokens", 4, "--batch_size", 5, "--device", "cpu", "--no_meteor"]
-    flags += ["--model", upload(chat, "user/chat"), "--save_predictions", tmp_path / "out.json"]
+    flags += ["--model", upload(chat, "user/chat") + "@main", "--save_predictions", tmp_path / "out.json"]
     status, out, err = ttllcap("evaluate", "--data", photos, *flags)
     assert status == 0, err
     saved = {row["image_id"]: row["caption"] for row in json.loads((tmp_path / "out.json").read_text())}
     expected = ForeignCaptioner(chat, prompt="a red", device="cpu", max_new_tokens=4)(photo_paths)
     assert [saved[name] for name in sorted(saved)] == expected and json.loads(out)["images"] == 12
     made = json.loads(out)["made_with"]
-    assert (made["model"], len(made["model_commit"])) == ("user/chat", 40) and TOKEN not in out
+    assert (made["model"], len(made["model_commit"])) == ("user/chat@main", 40) and TOKEN not in out
     assert (made["settings"]["prompt"], made["settings"]["image_splitting"]) == ("a red", False)
 
 
@@ -75,7 +75,7 @@ def test_what_does_not_suit_a_model_is_refused(ttllcap, plain, photos, tmp_path)
     refused(ttllcap(*evaluate, tmp_path), "without remote code")
 
 
-def test_missing_and_pickled_weights_are_refused(ttllcap, plain, photos, tmp_path):
+def test_missing_and_pickled_weights_are_refused(hub, ttllcap, plain, photos, tmp_path):
     copy = shutil.copytree(plain, tmp_path / "copy")
     weights = load_file(plain / "model.safetensors")
     save_file({name: value for name, value in weights.items() if "vision" not in name}, copy / "model.safetensors")
@@ -83,3 +83,4 @@ def test_missing_and_pickled_weights_are_refused(ttllcap, plain, photos, tmp_pat
     (copy / "model.safetensors").unlink()
     torch.save(weights, copy / "pytorch_model.bin")
     refused(ttllcap("evaluate", "--data", photos, "--model", copy), "model.safetensors")
+    refused(ttllcap("evaluate", "--data", photos, "--model", upload(copy, "user/pickled")), "never loaded")

@@ -102,6 +102,7 @@ def test_a_score_file_says_what_made_it_and_a_card_does_not(hub, ttllcap, checkp
     made = json.loads(file.read_text())["made_with"]
     assert (made["model"], made["data"], made["score_encoder"]) == (str(checkpoint), str(photos), str(clip))
     assert (made["settings"]["k"], made["settings"]["num_beams"]) == (2, 2)
+    assert made["settings"]["int8"] is False
     assert (made["datastore_captions"], made["versions"]["ttllcap-hf"]) == (len(world.CAPTIONS), __version__)
 
     assert ttllcap("publish", checkpoint, "user/model", "--scores", file)[0] == 0

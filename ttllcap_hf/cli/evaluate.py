@@ -102,7 +102,7 @@ def _run_system(args: argparse.Namespace, examples: list["Example"], processes: 
     if kind.is_ours:
         _refuse(args, _FOR_OTHERS, f"is for other captioners, and {args.model} is a ttllcap checkpoint")
         output = run_ours(options.load(args).captioner, paths, args.batch_size, processes, **changes)
-        output.settings.update({"int8": args.int8} | ({"fast": True} if args.fast else {}))
+        output.settings.update({"fast": True} if args.fast else {})
         output.settings.update({"add_captions": public_name(args.add_captions)} if args.add_captions else {})
     else:
         _refuse(args, _FOR_OURS, f"is for ttllcap checkpoints, and {args.model} is another captioner")

@@ -19,7 +19,7 @@ from ..photos.images import load_image
 from ..starter import STARTER
 from ..support.devices import choose_device, half_precision
 from ..support.errors import TTLLCapError, first_line
-from ..support.pretrained import loading
+from ..support.pretrained import loading, pinned, split_revision
 from ..support.processes import ALONE, Processes, batched
 from .report import SystemOutput
 
@@ -119,11 +119,12 @@ class ForeignCaptioner:
 
 
 def _load_parts(name: str | Path, dtype: torch.dtype) -> tuple[Any, Any]:
-    processor = AutoProcessor.from_pretrained(name, trust_remote_code=False)
+    name, options = pinned(name)
+    processor = AutoProcessor.from_pretrained(name, trust_remote_code=False, **options)
     if not (hasattr(processor, "tokenizer") and hasattr(processor, "image_processor")):
         raise TTLLCapError(f"The model {name} has no processor of both images and text.")
     model, info = AutoModelForImageTextToText.from_pretrained(
-        name, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+        name, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True, **options
     )
     if missing := sorted(info["missing_keys"]):
         raise TTLLCapError(f"The model {name} lacks weights, such as {missing[0]}.")
@@ -145,7 +146,8 @@ def identify(model: str) -> ModelKind:
     if not config.is_file() and (is_here or model == STARTER):
         return ModelKind(True)
     with loading("model", model):
-        config = config if is_here else Path(hf_hub_download(model, config.name))
+        repository, options = split_revision(model, {})
+        config = config if is_here else Path(hf_hub_download(repository, config.name, **options))
         model_type = json.loads(config.read_bytes()).get("model_type")
         is_ours = model_type == TTLLCapConfig.model_type
         if not is_ours and model_type not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES:
@@ -165,12 +167,13 @@ def run_ours(
         if isinstance(outcome, TTLLCapError):
             raise outcome
         captions.append("" if outcome.is_unsure else outcome.text)
-    model, encoder = captioner.model, captioner.encoder()
+    model, encoder, precision = captioner.model, captioner.encoder(), captioner.lazy_encoder.precision
     settings = {
         "encoder": encoder.name,
         **vars(captioner.settings),
         **{name: changes.get(name, getattr(model.generation_config, name)) for name in ("num_beams", "max_new_tokens")},
         "device": model.device.type,
+        "int8": bool(precision and precision.captions_in_int8(model.device)),
         "batch_size": batch_size or captioner.batch_size(),
     }
     return SystemOutput(captions, settings, captioner.store, encoder.fingerprint)
