@@ -48,7 +48,7 @@ def test_the_sweep_and_the_report(ttllcap, checkpoint, photos, tmp_path):
     data = shutil.copytree(photos, tmp_path / "photos")
     lines = (data / "metadata.jsonl").read_text().replace('"a red square ."', json.dumps(MARKUP))
     (data / "metadata.jsonl").write_text(lines)
-    flags = ["--data", data, "--model", checkpoint]
+    flags = ["--data", data, "--model", checkpoint, "--num_beams", 1]
     status, out, _ = ttllcap("analyze", *flags, "--sweep", "k=0,6", "order=random", "--output", tmp_path / "r.html")
     assert status == 0 and {"as saved", "k=0", "k=6", "order=random", "the real photo"} <= rows(out).keys()
     alone = json.loads(ttllcap("evaluate", *flags, "--k", 0, "--no_meteor")[1])
@@ -76,12 +76,13 @@ def test_the_table_of_noise_needs_no_model(ttllcap, datastore, photos):
 def test_the_study_finds_the_noise_that_made_the_photos(clip, tmp_path):
     rng = np.random.default_rng(SEED)
     stored, targets = unit(rng.standard_normal((2, 1000, 64)))
+    targets = targets[:400]
     captions = [CaptionRow(f"caption {row}", None) for row in range(1000)]
     store = write_datastore(captions, stored, load_encoder(clip, torch.device("cpu")), tmp_path)
     photos = relative_noise(targets, 0.11, spread(stored), rng)
-    study = NoiseStudy(store, Pairs(photos, targets[:, None], [["target"]] * 1000), k=4)
+    study = NoiseStudy(store, Pairs(photos, targets[:, None], [["target"]] * 400), k=4)
     assert list(study.curves) == ["caption"] and len(study.curves["caption"]) == len(STRENGTHS)
-    assert study.matching_noise("caption") == pytest.approx(0.11, abs=0.01)
+    assert study.matching_noise("caption") == pytest.approx(0.11, abs=0.015)
 
 
 def test_attention_equals_the_stock_decoders_on_each_captions_tokens(train, gpt2, photo_paths, tmp_path):

@@ -77,6 +77,7 @@ def test_each_row_trains_saves_reloads_and_captions(
     assert (published.learning_rate, published.train_batch_size, published.num_train_epochs) == (1e-4, 64, 10)
 
     changes = vocabularies | {"train_data": photos, "max_steps": 2, "save_strategy": "no"}
+    changes["per_device_train_batch_size"] = 2
     captioner = load_captioner(train(tmp_path, path, **changes))
     weights, processor = load_file(tmp_path / "model.safetensors"), captioner.processor
     starts_at_zero = {"lora": "lora_B", "cross_attention": "output.weight"}
@@ -84,7 +85,7 @@ def test_each_row_trains_saves_reloads_and_captions(
     assert moved == row["trains"]
     assert any(parameter.requires_grad for parameter in captioner.model.parameters()) == bool(moved)
 
-    (output,) = captioner(photo_paths[0], return_details=True)
+    (output,) = captioner(photo_paths[0], return_details=True, max_new_tokens=4)
     (vector,), retrieved = unit(processor.encode_images(photo_paths[0])), output["retrieved"]
     listed = " ".join(found["caption"] for found in retrieved).removesuffix(" .")
     opening = socratic_opening(processor, vector) if row["socratic"] else "Similar images show"

@@ -8,7 +8,7 @@ import torch
 from running import refused
 from safetensors.torch import load_file
 from tokenizers import Tokenizer, models, pre_tokenizers
-from transformers import PreTrainedTokenizerFast
+from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
 
 from ttllcap_hf import load_captioner
 from ttllcap_hf.encoders.base import unit
@@ -105,8 +105,11 @@ def test_calibration_is_saved_and_moves_the_photos_mean_to_the_captions(
     np.testing.assert_allclose(captioner.processor(images=photo_paths)["encoder_vectors"], vectors, atol=1e-5)
 
 
-def test_the_compiled_model_trains_like_the_plain_one(train, photos, tmp_path):
-    options = {"optim": "sgd", "learning_rate": 0.1, "validation_data": photos, "validation_size": 2}
+def test_the_compiled_model_trains_like_the_plain_one(train, gpt2, photos, tmp_path):
+    decoder = shutil.copytree(gpt2, tmp_path / "decoder")  # Each layer is traced anew, which takes long.
+    AutoModelForCausalLM.from_pretrained(gpt2, n_layer=1).save_pretrained(decoder)
+    options = {"decoder": decoder, "optim": "sgd", "learning_rate": 0.1}
+    options |= {"validation_data": photos, "validation_size": 2}
     plain = train(tmp_path / "plain", **options)
     compiled = train(tmp_path / "compiled", torch_compile=True, torch_compile_backend="aot_eager", **options)
     torch.testing.assert_close(load_file(compiled / "model.safetensors"), load_file(plain / "model.safetensors"))
