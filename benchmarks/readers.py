@@ -54,7 +54,7 @@ def write_workbook(path: Path, table: Table) -> None:
 def write_gallery(path: Path, table: Table) -> None:
     from ttllcap_hf.library.gallery import Gallery
 
-    figure = '<figure data-photo="{}">\n<img src="data:,{}">\n<figcaption>{}</figcaption>\n</figure>\n'
+    figure = '<figure data-photo="{}">\n<img src="data:,{}">\n<figcaption><p>{}</p></figcaption>\n</figure>\n'
     figures = (figure.format(name, "A" * 10_000, text.replace("<", "&lt;")) for name, text in table)
     path.write_text(Gallery.opening + "".join(figures), "utf-8")
 

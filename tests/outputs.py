@@ -2,23 +2,23 @@
 
 import csv
 import json
-import os
 import subprocess
 from pathlib import Path
 
 from lxml import html
 
-from ttllcap_hf.library.accepted import standings
+from ttllcap_hf.library.names import find_photos
+from ttllcap_hf.library.upgrade import open_history
 
-OUTPUTS = {format: (format, "out") for format in ("text", "jsonl", "csv", "coco", "html")}
+OUTPUTS = {format: (format, "out") for format in ("text", "jsonl", "csv", "tsv", "coco", "html")}
 OUTPUTS |= {format: (format,) for format in ("txt", "xmp", "metadata")}
 
 
 def accepted_captions(folder):
-    folder = folder.resolve()
-    found = standings(inner for inner, _, _ in os.walk(folder))
-    marks = {Path(*photo): standing.mark for photo, standing in found.items() if standing.mark.is_accepted}
-    return {path.relative_to(folder).as_posix(): mark.caption for path, mark in marks.items() if folder in path.parents}
+    photos = find_photos([str(folder)], None)
+    history = open_history(photos, None)
+    history.identify(photos)
+    return {photo.name: mark.caption for photo in photos for mark in history.marks(photo)[::-1] if mark.is_accepted}
 
 
 def exiftool(path, *arguments):
@@ -47,7 +47,7 @@ def read_captions(format):
         return {f"{path.stem}.jpg": path.read_text("utf-8").removesuffix("\n") for path in Path("photos").glob("*.txt")}
     if format == "xmp":
         rows = json.loads(exiftool("photos", "-json", "-ext", "xmp", "-FileName", "-Description") or "[]")
-        return {row["FileName"].removesuffix(".xmp"): row["Description"] for row in rows}
+        return {row["FileName"].removesuffix(".xmp"): row["Description"] for row in rows if "Description" in row}
     if format == "html":
         return {name: caption.findtext("p") for name, caption in figures().items() if caption.find("p") is not None}
     with open("photos/metadata.jsonl" if format == "metadata" else "out", encoding="utf-8", newline="") as file:
@@ -55,5 +55,6 @@ def read_captions(format):
             return dict(line.removesuffix("\n").split("\t") for line in file)
         if format == "coco":
             return {row["image_id"]: row["caption"] for row in json.load(file)}
-        rows = csv.DictReader(file) if format == "csv" else map(json.loads, file)
+        delimiter = {"csv": ",", "tsv": "\t"}.get(format)
+        rows = csv.DictReader(file, delimiter=delimiter) if delimiter else map(json.loads, file)
         return {row["file_name"]: row["caption"] for row in rows}

@@ -17,9 +17,7 @@ from PIL import Image
 from ttllcap_hf.corpora.captions import read_captions
 from ttllcap_hf.corpora.examples import Example
 from ttllcap_hf.corpora.predictions import read_predictions
-from ttllcap_hf.library.gallery import Gallery
-from ttllcap_hf.library.outputs import choose_output
-from ttllcap_hf.library.run import Run
+from ttllcap_hf.library.run import Run, choose_output
 from ttllcap_hf.records import Candidate, Caption
 from ttllcap_hf.support.errors import TTLLCapError
 from ttllcap_hf.support.processes import Processes
@@ -155,27 +153,3 @@ def test_plain_text_reads_back_under_any_name(tmp_path, name):
         Image.new("RGB", (8, 8)).save(tmp_path / photo, "PNG")
     write_output("text", [str(tmp_path)], tmp_path / name, texts)
     assert read_back(tmp_path / name) == list(texts.items())
-
-
-@pytest.mark.parametrize(
-    ("body", "message"),
-    [
-        ("<p>A dog</p>", "did not write"),
-        ('<!-- ttllcap caption --><figure data-photo="a.jpg"><figcaption>A d', "ends within the figure of 'a.jpg'"),
-        ("<!-- ttllcap caption -->" + "\n<p>A dog</p>" * 40_000, "limit of 500,000"),
-    ],
-    ids=range(3),
-)
-def test_faults_of_web_pages(read, body, message):
-    with pytest.raises(TTLLCapError, match=message):
-        read("a.html", f"<!DOCTYPE html>\n{body}")
-
-
-def test_a_gallery_of_an_earlier_release_and_one_with_several_captions_for_a_photo(read):
-    figures = {
-        'data-photo="a.jpg"': "A dog<small>a.jpg</small>",
-        'data-uncaptioned="b.jpg"': "<small>No caption</small>",
-        'data-photo="c.jpg"': "<p>A cat</p><small>Accepted</small><p>An older one</p><small>c.jpg</small>",
-    }
-    body = "".join(f"<figure {name}><figcaption>{inner}</figcaption></figure>" for name, inner in figures.items())
-    assert read("a.html", Gallery.opening + body) == [("A dog", "a.jpg"), ("A cat", "c.jpg")]

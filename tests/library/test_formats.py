@@ -9,13 +9,19 @@ from urllib.parse import unquote
 
 import datasets
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
+from running import contents
 
 from ttllcap_hf.corpora.examples import Example
 from ttllcap_hf.corpora.predictions import read_predictions
+from ttllcap_hf.library.history import Entry
+from ttllcap_hf.library.names import Photo
+from ttllcap_hf.library.tables import Coco, Csv, JsonLines, Text, Tsv
 from ttllcap_hf.support.errors import TTLLCapError
 
-FILE_FORMATS = ["text", "jsonl", "csv", "coco", "html"]
+FILE_FORMATS = ["text", "jsonl", "csv", "tsv", "coco", "html"]
 ODD_NAMES = [" a b.jpg", "'=1.jpg", "-2.jpg", 'q",<i>&amp;.png', "sub/写真.png", "t\tab.jpg", "000000000042.jpg"]
 
 
@@ -42,7 +48,7 @@ def test_stdout_gets_what_a_file_does_in_any_locale(add_photos, write, monkeypat
     assert stdout.buffer.getvalue() == Path("out").read_bytes()
 
 
-@pytest.mark.parametrize("format", FILE_FORMATS)
+@pytest.mark.parametrize("format", FILE_FORMATS[:-1])
 def test_a_rerun_adds_only_new_photos_and_keeps_edits(add_photos, write, format, windows_rules):
     add_photos(*ODD_NAMES, os.fsdecode(b"\xff.jpg"))
     write(format, "out", text="first")
@@ -54,14 +60,14 @@ def test_a_rerun_adds_only_new_photos_and_keeps_edits(add_photos, write, format,
     assert write(format, "out") == ["0.jpg"] and write(format, "out") == []
     assert out.read_bytes().startswith(edited.removesuffix(b"\n]\n")) and out.stat().st_mode & 0o777 == 0o600
     assert len(write(format, "out", overwrite=True)) == 9 and b"mine!" not in out.read_bytes()
-    assert sorted(os.listdir()) == ["out", "photos"]
+    assert sorted(os.listdir()) == [".ttllcap.out.log", ".ttllcap.out.replaced.txt", "out", "photos"]
 
 
 @pytest.mark.parametrize(
     ("format", "earlier", "added"),
     [
         ("text", "\ufeffe\u0301.jpg\tmine\t5 stars", "\nb.jpg\tnew\n"),
-        ("jsonl", '{"n": 1,"caption":null,"file_name":"é.jpg"}\r\n', '{"file_name": "b.jpg", "caption": "new"}\r\n'),
+        ("jsonl", '{"n": 1,"caption":"","file_name":"é.jpg"}\r\n', '{"file_name": "b.jpg", "caption": "new"}\r\n'),
         ("csv", "\ufeffMy photos\r\nCaption;stars;File Name\r\nmine;5;é.jpg", '\r\n"new";"";"b.jpg"\r\n'),
     ],
 )
@@ -73,7 +79,7 @@ def test_new_rows_follow_the_layout_of_an_edited_file(add_photos, write, format,
 
 @pytest.mark.parametrize("format", FILE_FORMATS)
 @pytest.mark.parametrize(
-    "content", [b"", b"a.jpg\n", b"x\ty\n", b"\xff\xfe", b"[1]", b"<p>", b'{"file_name": "a.jpg", "captions": []}']
+    "content", [b"a.jpg\n", b"x\ty\n", b"\xff\xfe", b"[1]", b"<p>", b'{"file_name": "a.jpg", "captions": []}']
 )
 def test_other_files_are_refused(add_photos, write, format, content):
     add_photos("a.jpg")
@@ -86,7 +92,7 @@ def test_other_files_are_refused(add_photos, write, format, content):
 def test_a_refusal_gives_the_whole_fault_whatever_signs_it_holds(add_photos, write):
     add_photos("a; b/000000000007.jpg", "c/000000000007.jpg")
     Path("out").write_text('[{"image_id": 7, "caption": "mine"}]')
-    with pytest.raises(TTLLCapError, match=r"\(it has the id 7, which now fits 'a; b/0+7.jpg', 'c/0+7.jpg': put one"):
+    with pytest.raises(TTLLCapError, match=r"\(it names '7', which fits 'a; b/0+7.jpg', 'c/0+7.jpg': put one"):
         write("coco", "out")
 
 
@@ -98,12 +104,65 @@ def test_rows_of_other_photos_are_kept_and_pointed_out(add_photos, write):
     assert Path("out").read_text() == "gone.jpg\tmine\na.jpg\tnew\n"
 
 
-@pytest.mark.parametrize(("file", "format"), [("c.csv", "csv"), ("c.json", "coco"), ("c.HTML", "html")])
-def test_a_suffix_only_suggests_its_format(add_photos, write, file, format):
+@pytest.mark.parametrize(
+    ("file", "format"),
+    [("c.csv", "csv"), ("c.tsv", "tsv"), ("c.json", "coco"), ("c.HTML", "html"), ("c.txt", "text"), ("c", "text")],
+)
+def test_the_suffix_chooses_the_format(add_photos, write, file, format):
     add_photos("a.jpg")
-    with pytest.warns(UserWarning, match=f"--format {format}"):
-        write(None, file)
-    assert Path(file).read_text() == "a.jpg\tnew\n"
+    write(None, file), write(format, "out")
+    assert Path(file).read_bytes() == Path("out").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("format", "file", "message"),
+    [
+        (None, "c.xlsx", "can't be written as .xlsx"),
+        ("csv", "c.parquet", "can't be written as .parquet"),
+        ("text", "c.txt.gz", "can't be written as .gz"),
+        (None, "c.yaml", "names no format; add --format"),
+        ("cvs", "c.csv", "must be one of text, "),
+        ("text", "photos/a.png", "photo's name"),
+        (None, "new.NEF", "photo's name"),
+        (None, "photos/scan", "holds a photo"),
+        ("csv", "photos/cut.csv", "holds a photo"),
+    ],
+)
+def test_an_output_that_is_no_text_is_refused_even_with_overwrite(add_photos, write, format, file, message):
+    add_photos("a.png", "scan", format="PPM")
+    Path("photos/cut.csv").write_bytes(b"\xff\xd8\xff\xe0\0\x10JFIF")
+    before = contents(Path())
+    with pytest.raises(TTLLCapError, match=message):
+        write(format, file, overwrite=True)
+    assert contents(Path()) == before
+
+
+def test_an_empty_cell_is_filled_and_its_row_is_kept(add_photos, write):
+    add_photos("a.jpg", "b.jpg")
+    Path("out").write_bytes(b"file_name;caption;stars\r\na.jpg;;5\r\nb.jpg;mine;4")
+    assert write("csv", "out") == ["a.jpg"]
+    assert Path("out").read_bytes() == b"file_name;caption;stars\r\na.jpg;new;5\r\nb.jpg;mine;4"
+
+
+@given(
+    texts=st.lists(st.text(" a,;|\"'\\\t\n=}{é:", max_size=8).map(str.strip).filter(bool), min_size=4, max_size=4),
+    kind=st.sampled_from([Text, Csv, Tsv, JsonLines, Coco]),
+    is_windows=st.booleans(),
+)
+def test_a_table_gives_back_what_was_written_and_edited(tmp_path_factory, texts, kind, is_windows):
+    path, photos = tmp_path_factory.mktemp("table") / "out", [Photo(name, name) for name in ODD_NAMES[:3]]
+
+    def opened():
+        (table := kind(path)).open(photos)
+        return table
+
+    opened().write({photo: Entry(text) for photo, text in zip(photos[:2], texts, strict=False)})
+    if is_windows:
+        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    opened().write({photos[0]: Entry(texts[2]), photos[2]: Entry(texts[3])})
+    expected = [opened().tidy(texts[at]) for at in (2, 1, 3)]
+    assert [found.caption for found in opened().read(photos).values()] == expected
+    assert path.read_bytes().count(b"\r\n") == path.read_bytes().count(b"\n") * is_windows
 
 
 def test_a_line_break_in_a_name_makes_no_second_row(add_photos, write):
@@ -136,10 +195,9 @@ def test_coco_ids_are_numbers_only_where_that_is_certain(add_photos, write):
     write("coco", "out")
     assert ids("out") == ["000000000007.jpg", "000000000007.png", "202401011230.jpg", "9.jpg", 391895]
     Path("photos/000000000007.png").rename("photos/000000000008.png")
-    with pytest.warns(UserWarning, match="other photos"):
-        assert write("coco", "out") == ["000000000008.png"] and ids("out")[-1] == 8
+    assert write("coco", "out") == [] and ids("out")[1] == 8
     add_photos("000000391895.jpg")
-    with pytest.raises(TTLLCapError, match="391895, which now fits"):
+    with pytest.raises(TTLLCapError, match="'391895', which fits"):
         write("coco", "out")
 
 

@@ -23,7 +23,8 @@ def library(tmp_path):
     folder, rng = tmp_path / "my photos", random.Random(world.SEED)
     (folder / "отпуск").mkdir(parents=True)
     photo = world.draw("red", "square", rng)
-    images = {f"{suffix} {number}.{suffix}": photo for suffix in SUFFIXES for number in range(4)}
+    wider = [photo.resize((photo.width + 1 + number, photo.height)) for number in range(4)]  # Or they would be copies.
+    images = {f"{suffix} {number}.{suffix}": wider[number] for suffix in SUFFIXES for number in range(4)}
     images |= {"a.jpg": photo, "a.png": photo, "отпуск/写真 1.JPG": photo.convert("CMYK")}
     images |= {"grey.jpg": photo.convert("L"), "clear.png": photo.convert("RGBA")}
     images["deep.tif"] = Image.fromarray(np.asarray(photo.convert("L"), np.uint16) * 257)
@@ -43,15 +44,15 @@ def rerun(ttllcap, command):
 
 def test_a_killed_run_is_finished_by_its_rerun(ttllcap, checkpoint, library, tmp_path):
     folder, good = library
-    output, journal = tmp_path / "c.jsonl", tmp_path / "c.jsonl.partial"
+    output, journal = tmp_path / "c.jsonl", tmp_path / ".ttllcap.c.jsonl.log"
     command = ["caption", folder, "--model", checkpoint, "--batch_size", 1, "--output", output]
     kill(command, "open", f"{journal} a ", passes=17)
     assert not output.exists()
     # Marked, to tell them from captions that are made again.
-    journal.write_text(journal.read_text().replace('"]', ' (early)"]'))
+    journal.write_text(journal.read_text().replace('", "by"', ' (early)", "by"'))
     rerun(ttllcap, command)
     rows = list(map(json.loads, output.read_text().splitlines()))
-    assert sorted(row["file_name"] for row in rows) == sorted(good) and not journal.exists()
+    assert sorted(row["file_name"] for row in rows) == sorted(good)
     assert sum(row["caption"].endswith("(early)") for row in rows) == 17
 
     # With only damaged photos left, no model is loaded.

@@ -1,6 +1,10 @@
+import errno
+import os
 from pathlib import Path
 
 import pytest
+
+from ttllcap_hf import TTLLCapError
 
 
 def sidecars():
@@ -60,3 +64,30 @@ def test_a_sidecar_that_cannot_be_written_is_named_and_the_rest_are_done(add_pho
         write("txt", overwrite=True, status=1)
     err = caplog.text
     assert sidecars() == {"b.txt": "new"} and "is a folder" in err and "too long" in err and "Skipped 3 of 4" in err
+
+
+def test_overwriting_keeps_a_sidecars_form_and_spares_what_a_link_points_to(add_photos, write):
+    add_photos("a.jpg", "b.jpg")
+    Path("notes.md").write_text("mine")
+    Path("photos/a.txt").symlink_to("../notes.md")
+    Path("photos/b.txt").write_bytes(b"\xef\xbb\xbfold\r\n")
+    Path("photos/b.txt").chmod(0o640)
+    write("txt", overwrite=True)
+    assert (Path("notes.md").read_text(), Path("photos/a.txt").read_text()) == ("mine", "new\n")
+    assert Path("photos/b.txt").read_bytes() == b"\xef\xbb\xbfnew\r\n"
+    assert Path("photos/b.txt").stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize("format", ["txt", "xmp"])
+def test_a_full_disk_is_named_and_stops_the_run(add_photos, write, monkeypatch, caplog, format):
+    def replace(draft, destination, real=os.replace):
+        if str(destination).endswith(format):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        real(draft, destination)
+
+    add_photos("a.jpg", "b.jpg")
+    with monkeypatch.context() as patch, pytest.raises(TTLLCapError, match="No space left on device"):
+        patch.setattr(os, "replace", replace)
+        write(format)
+    assert "can't have its sidecar" not in caplog.text
+    assert write(format) == ["b.jpg"] and len(list(Path("photos").glob(f"*.{format}"))) == 2

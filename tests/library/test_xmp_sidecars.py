@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -14,7 +15,7 @@ def sidecars():
     return {path.name: read_sidecar(path).description for path in Path("photos").glob("*.[xX][mM][pP]")}
 
 
-def test_a_description_is_replaced_only_when_asked_and_the_rest_never(add_photos, write, caplog):
+def test_overwrite_replaces_only_what_is_the_models(add_photos, write, caplog):
     add_photos("a.jpg", "b.jpg", "c.jpg", "empty.jpg")
     exiftool("photos/a.jpg.xmp", "-Rating=5", "-Description=Mine")
     write_sidecar(Path("photos/b.jpg.XMP"), "Mine", ["Ann"])
@@ -23,13 +24,18 @@ def test_a_description_is_replaced_only_when_asked_and_the_rest_never(add_photos
     assert write("xmp") == ["a.jpg", "c.jpg", "empty.jpg"] and "got only keywords: 1." in caplog.text
     assert sidecars() == {"a.jpg.xmp": "Mine", "b.jpg.XMP": "Mine", "c.jpg.xmp": "new", "empty.jpg.xmp": "new"}
     assert write("xmp") == [] and untouched == {path: path.read_bytes() for path in untouched}
+    write("xmp", text="again", overwrite=True, tags=["sand"])
+    assert sidecars() == {"a.jpg.xmp": "Mine", "b.jpg.XMP": "Mine", "c.jpg.xmp": "again", "empty.jpg.xmp": "again"}
+    assert xmp_tags("photos/b.jpg.XMP")["Subject"] == ["Ann", "sand"]
+    assert xmp_tags("photos/a.jpg.xmp").items() >= {"Rating": 5, "Subject": ["sand"]}.items()
+
+
+def test_the_sidecar_itself_tells_that_a_description_is_the_models(add_photos, write):
+    add_photos("a.jpg")
+    write("xmp")
+    shutil.rmtree("photos/.ttllcap")
     write("xmp", text="again", overwrite=True)
-    assert set(sidecars().values()) == {"again"} and xmp_tags("photos/b.jpg.XMP")["Subject"] == [
-        "Ann",
-        "beach",
-        "dog",
-    ]
-    assert xmp_tags("photos/a.jpg.xmp").items() >= {"Rating": 5, "Subject": ["beach", "dog"]}.items()
+    assert sidecars() == {"a.jpg.xmp": "again"}
 
 
 def test_a_new_sidecar_hides_nothing_that_the_photo_holds(add_photos, write):
@@ -37,8 +43,8 @@ def test_a_new_sidecar_hides_nothing_that_the_photo_holds(add_photos, write):
     Image.new("RGB", (16, 16)).save("photos/a.jpg")
     held = ["-XMP:Description=Mine", "-XMP:Subject=Ann", "-HierarchicalSubject=People|Ann"]
     exiftool("photos/a.jpg", "-overwrite_original", *held)
-    Image.new("RGB", (16, 16)).save("photos/b.jpg", xmp=b"<x:xmpmeta")
-    write("xmp")
+    Image.new("RGB", (16, 16), "red").save("photos/b.jpg", xmp=b"<x:xmpmeta")
+    write("xmp", overwrite=True)
     assert sidecars() == {"a.jpg.xmp": "Mine", "b.jpg.xmp": "new"}
     found = xmp_tags("photos/a.jpg.xmp")
     assert (found["Subject"], found["HierarchicalSubject"]) == (["Ann", "beach", "dog"], ["People|Ann", "beach", "dog"])
@@ -61,8 +67,8 @@ def test_an_edit_made_during_an_overwrite_is_kept(add_photos, write):
 @pytest.fixture
 def pair(add_photos):
     add_photos("a.jpg")
-    for name in ("a.DNG", "b.dng"):
-        write_dng(Path("photos", name), red_and_blue())
+    write_dng(Path("photos/a.DNG"), red_and_blue())
+    Path("photos/b.dng").write_bytes(Path("photos/a.DNG").read_bytes() + b"no copy")
 
 
 @pytest.mark.parametrize(("format", "flags"), [("xmp", {"lightroom": True}), ("txt", {})])
@@ -75,12 +81,14 @@ def test_a_raw_file_and_its_jpeg_share_a_short_sidecar(pair, write, accept, capl
     assert "Mine" in Path(f"photos/a.{format}").read_text()
 
 
-def test_whole_names_give_each_its_own_and_point_out_lightrooms(pair, write):
-    write_sidecar(Path("photos/b.xmp"), "Mine")
-    with pytest.warns(UserWarning, match="'b.xmp' has Lightroom's form of name.*--lightroom"):
-        write("xmp")
-    assert sidecars() == {"a.jpg.xmp": "new", "a.DNG.xmp": "new", "b.dng.xmp": "new", "b.xmp": "Mine"}
-    assert write("xmp", lightroom=True) == ["a.jpg", "b.dng"]
+def test_a_short_sidecar_is_written_into_and_never_hidden(pair, add_photos, write):
+    add_photos("c.jpg", "d.jpg", "d.png")
+    for name in ("b.xmp", "c.xmp", "d.xmp"):
+        exiftool(f"photos/{name}", "-Rating=4")
+    write("xmp")
+    written = ["a.jpg.xmp", "a.DNG.xmp", "b.xmp", "c.xmp", "d.jpg.xmp", "d.png.xmp"]
+    assert sidecars() == dict.fromkeys(written, "new") | {"d.xmp": None}
+    assert {xmp_tags(f"photos/{name}")["Rating"] for name in written[2:]} == {4} and write("xmp") == []
 
 
 def test_other_twins_leave_the_short_name_to_the_raw_file(pair, add_photos, write):

@@ -18,15 +18,13 @@ from outputs import accepted_captions, exiftool, write_sidecar, xmp_tags
 from running import contents, refused
 
 from ttllcap_hf import TTLLCapError, load_captioner
-from ttllcap_hf.library.history import Change, History, Mark
 from ttllcap_hf.library.personal_store import PersonalStore, open_corrections
 from ttllcap_hf.web.hosting import listen
-from ttllcap_hf.web.review.actions import Actions
+from ttllcap_hf.web.review.actions import Actions, Replacement, word_filter
+from ttllcap_hf.web.review.app import serve
 from ttllcap_hf.web.review.details import CACHE_FILE
-from ttllcap_hf.web.review.opening import open_review
 from ttllcap_hf.web.review.rating import Rater
-from ttllcap_hf.web.review.running import serve
-from ttllcap_hf.web.review.searching import Replacement, word_filter
+from ttllcap_hf.web.review.session import open_review
 
 NAMES = ["a.png", "b.png", "trip/c.png"]
 ODD = '=1+1, "<b>&amp;</b>"; ]]> é 犬\nline two'
@@ -96,6 +94,11 @@ def test_an_output_file_is_edited_row_by_row(folder, tmp_path, kind):
         assert path.read_bytes() == text.encode()
         edit(actions, 0, ODD)
         edit(actions, 1, "two")
+        after = path.read_bytes()
+        actions.undo(), actions.undo()
+        assert path.read_bytes() == text.encode()
+        actions.redo(), actions.redo()
+        assert path.read_bytes() == after
     with reviewing(folder, captions=path) as actions:
         assert captions(actions) == [expected, "two", "three"]
     written = path.read_bytes().decode()
@@ -179,20 +182,21 @@ def test_replacing_spares_accepted_captions_and_all_is_undone_in_a_later_review(
 
 
 def test_words_are_text_and_whole():
-    assert Replacement("dog", "cat", True, False).function()("Dog, hotdog, dog's") == "Cat, hotdog, cat's"
-    assert Replacement("dog", "cat", False, True).function()("Dog, hotdog") == "Dog, hotcat"
-    assert Replacement("red", "", True, False).function()("red hat, a red car") == "hat, a car"
-    assert Replacement(".*", "!", True, False).function()("a.*b") == "a!b"
-    assert Replacement("犬", "猫", True, False).function()("白い犬が走る") == "白い猫が走る"
+    assert Replacement("dog", "cat", True, False).apply("Dog, hotdog, dog's") == "Cat, hotdog, cat's"
+    assert Replacement("dog", "cat", False, True).apply("Dog, hotdog") == "Dog, hotcat"
+    assert Replacement("red", "", True, False).apply("red hat, a red car") == "hat, a car"
+    assert Replacement("red", "", True, False).apply("red, hat, red, red car, red") == "hat, car"
+    assert Replacement("a dog", "our Rex", True, False).apply("A dog. A dog sits.") == "Our Rex. Our Rex sits."
+    assert Replacement(".*", "!", True, False).apply("a.*b") == "a!b"
+    assert Replacement("犬", "猫", True, False).apply("白い犬が走る") == "白い猫が走る"
     assert [word_filter("cat (")(text) for text in ("my_cats (2)", "scatter (")] == [True, False]
 
 
 def test_a_step_that_a_kill_cut_short_is_finished_and_can_be_undone(described):
     olds = ["A dog on a sofa.", "Hotdogs and a dog.", "A cat."]
-    changes = [
-        Change(name, Mark(old, False, old), Mark("new", True, old)) for name, old in zip(NAMES, olds, strict=True)
-    ]
-    History(described).begin(".txt sidecars", "replacement", changes)
+    with open_review(described) as review:
+        changes = [review.editor.change(photo, "new", True) for photo in review.photos]
+        review.editor.history.begin(".txt sidecars", "replacement", changes)
     (described / "a.txt").write_text("new\n")
     (described / "trip" / "c.txt").write_text("theirs\n")
     with reviewing(described) as actions:
@@ -238,7 +242,7 @@ def test_mistakes_are_refused_before_the_page_opens(ttllcap, described, tmp_path
 
 
 def work(review, load):
-    rater = Rater(review, load, {"num_beams": 4})
+    rater = Rater(review, lambda: load().configured(num_beams=4))
     while rater.step():
         pass
 
@@ -339,6 +343,8 @@ def test_it_serves_only_the_folders_photos_and_takes_edits_only_from_its_page(de
             assert {post("actions/save", bad) for bad in ([], {}, save | {"id": -1}, save | {"caption": 1})} == {400}
             assert post("actions/save", save | {"caption": "x" * 2 * 10**6}) == 413
             assert accepted_captions(described) == {}
+            with review.lock:
+                assert post("actions/cancel", {"job": "any"}) == 200
             assert post("actions/save") == 200 and (described / "a.txt").read_text() == "mine\n"
 
 
@@ -348,12 +354,122 @@ def test_undoing_a_rows_first_caption_keeps_its_other_fields(folder):
         edit(actions, 0, "one")
         actions.undo()
         assert captions(actions) == [None] * 3
-    assert json.loads(path.read_text()) == {"file_name": "a.png", "label": 3, "caption": None}
+        edit(actions, 0, "one")
+        path.write_text(path.read_text().replace("3", "4"))
+        actions.undo()
+    assert json.loads(path.read_text()) == {"file_name": "a.png", "label": 4, "caption": None}
 
 
 def test_a_sidecar_that_the_review_makes_hides_no_keyword_of_the_photo(folder):
     exiftool(folder / "a.png", "-overwrite_original", "-XMP:Subject=Ann", "-XMP:Description=Held")
     with reviewing(folder, format="xmp") as actions:
+        assert captions(actions) == ["Held", None, None]
         edit(actions, 0, "Ann at home.")
-    found = xmp_tags(folder / "a.png.xmp")
-    assert (found["Description"], found["Subject"]) == ("Ann at home.", ["Ann"])
+        found = xmp_tags(folder / "a.png.xmp")
+        assert (found["Description"], found["Subject"]) == ("Ann at home.", ["Ann"])
+        assert actions.undo()["rows"][0]["caption"] == "Held" and not (folder / "a.png.xmp").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("a.txt", "\ufeffold\r\n", "\ufeffnew\r\n"),
+        ("a.txt", "old", "new"),
+        ("c.csv", "n, file_name, caption\r\n007, a.png, old", "n, file_name, caption\r\n007, a.png, new"),
+        ("c.csv", 'caption;file_name;n\n"old";a.png;"1"\n', 'caption;file_name;n\n"new";a.png;"1"\n'),
+        ("c.tsv", "\ufefffile_name\tcaption\tn\na.png\told\t=1\n", "\ufefffile_name\tcaption\tn\na.png\tnew\t=1\n"),
+        ("c.tsv", "a.png\told\t5 stars\r\n", "a.png\tnew\t5 stars\r\n"),
+        *(
+            (name, text.replace("TEXT", "old"), text.replace("TEXT", "new"))
+            for name, text in (
+                ("c.jsonl", '{"n":{"caption":1.50},"caption" : "TEXT","file_name":"a.png","x":"\\u00e9"}\r\n'),
+                ("c.json", '[\r\n  {\r\n    "image_id": "a.png",\r\n    "caption": "TEXT"\r\n  } ,{"image_id":1}\r\n]'),
+            )
+        ),
+    ],
+)
+def test_an_edit_changes_only_the_captions_bytes(folder, name, before, after):
+    (path := folder / name).write_bytes(before.encode())
+    path.chmod(0o640)
+    with reviewing(folder, captions=None if name == "a.txt" else path) as actions:
+        edit(actions, 0, "new")
+    assert path.read_bytes() == after.encode() and path.stat().st_mode & 0o777 == 0o640
+
+
+def test_undo_and_redo_restore_bytes_in_a_later_review_and_name_their_step(folder):
+    write_sidecar(folder / "a.png.xmp", "A dog.", ["holiday"])
+    states = [own_files(folder)]
+    with reviewing(folder) as actions:
+        edit(actions, 1, "Our dog.")
+        states.append(own_files(folder))
+        actions.replace([0, 1], "dog", "cat", True, False, True, False)
+        states.append(own_files(folder))
+    steps = [{"action": "edit", "count": 1, "name": "b.png"}, {"action": "replacement", "count": 2, "name": "a.png"}]
+    for verb, step, state in (("undo", 1, 1), ("undo", 0, 0), ("redo", 0, 1), ("redo", 1, 2), ("undo", 1, 1)):
+        with reviewing(folder) as actions:
+            assert actions.rows([], [])["status"][verb] == getattr(actions, verb)()["step"] == steps[step]
+        assert own_files(folder) == states[state]
+    with reviewing(folder) as actions:
+        assert edit(actions, 2, "Another step.")["status"]["redo"] is None
+
+
+def test_a_preview_marks_the_words_and_reaches_every_change(described):
+    with reviewing(described) as actions:
+        preview = actions.replace([0, 1, 2], "dog", "beagle", False, False, False, True, start=1)
+    assert preview["count"] == 2 and preview["changes"] == [
+        {"id": 1, "name": "b.png", "before": "Hotdogs and a dog.", "after": "Hotbeagles and a beagle."}
+        | {"removed": [[3, 6], [14, 17]], "added": [[3, 9], [17, 23]]}
+    ]
+
+
+def test_a_cancelled_replacement_leaves_every_file_as_it_was(described, monkeypatch):
+    def replace_and_cancel(draft, destination, real=os.replace):
+        real(draft, destination)
+        actions.cancel("job")
+
+    before = own_files(described)
+    with reviewing(described) as actions:
+        monkeypatch.setattr(os, "replace", replace_and_cancel)
+        answer = actions.replace([0, 1, 2], "a", "one", True, False, False, False, job="job")
+        assert (answer["cancelled"], answer["changed"], answer["refused"], answer["status"]["undo"]) == (
+            True,
+            0,
+            0,
+            None,
+        )
+        assert own_files(described) == before
+        assert actions.replace([0, 1, 2], "a", "one", True, False, False, False, job="other")["changed"] == 3
+
+
+def test_an_emptied_caption_is_not_accepted(described):
+    with reviewing(described) as actions:
+        edit(actions, 0, "mine")
+        answer = edit(actions, 0, " ")
+        assert (answer["rows"][0]["accepted"], answer["status"]["accepted"]) == (False, 0)
+    assert (described / "a.txt").read_text() == "\n" and accepted_captions(described) == {}
+
+
+@pytest.mark.parametrize("format", ["txt", "xmp"])
+def test_nothing_is_written_for_a_photo_or_a_folder_that_was_renamed(folder, format):
+    with reviewing(folder, format=format) as actions:
+        (folder / "a.png").rename(folder / "z.png")
+        shutil.copy(folder / "z.png", folder / "b.png")
+        (folder / "trip").rename(folder / "holiday")
+        before = contents(folder)
+        assert all("renamed" in edit(actions, id, "mine")["reason"] for id in range(3))
+        assert own_files(folder) == {name: before[name] for name in ("b.png", "z.png", "holiday/c.png")}
+        folder.rename(folder.with_name("renamed"))
+        assert "renamed" in edit(actions, 0, "mine")["reason"]
+    assert not folder.exists()
+
+
+def test_the_ratings_honour_a_ban_and_mark_doubtful_words(described, captioner):
+    def rated(**settings):
+        with open_review(described, model=str(settings)) as review:
+            work(review, lambda: captioner.captioner.configured(**settings))
+            return rows(Actions(review))[0]
+
+    banned = rated()["tags"][0]
+    assert banned not in rated(ban=banned)["tags"]
+    row, vectors = rated(), captioner.captioner.encode([described / "a.png"])
+    assert row["doubtful"] == list(map(list, captioner.captioner.rate(vectors, [row["caption"]])[0].doubtful_spans()))

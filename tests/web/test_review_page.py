@@ -14,9 +14,9 @@ from outputs import accepted_captions
 from playwright.sync_api import expect, sync_playwright
 
 from ttllcap_hf.web.hosting import listen
-from ttllcap_hf.web.review.opening import open_review
+from ttllcap_hf.web.review.app import serve
 from ttllcap_hf.web.review.rating import Rater
-from ttllcap_hf.web.review.running import serve
+from ttllcap_hf.web.review.session import open_review
 
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 390, "height": 720}, "is_mobile": True, "has_touch": True, "color_scheme": "dark"}
@@ -203,7 +203,7 @@ def test_a_correction_is_suggested_for_a_similar_photo(start, visit, folder, cap
     shows(page, "a")
     press(page, "e", "ControlOrMeta+a", *"Scarlet", "Enter")
     shows(page, "b", accepted=1)
-    rater = Rater(review, lambda: captioner.captioner, {})
+    rater = Rater(review, lambda: captioner.captioner)
     while rater.step():
         pass
     expect(page.locator(".suggested")).to_contain_text("ScarletSuggested by your correction of a.png")

@@ -25,15 +25,12 @@ _OUTPUT_FLAGS = ("details", "lightroom", "overwrite")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", help="Photos, or folders to search with their subfolders.")
-    parser.add_argument("--model", help="A checkpoint's folder or Hub id; by default the starter model.")
     parser.add_argument(
         "--format",
-        choices=("text", "jsonl", "csv", "coco", "html", "txt", "xmp", "metadata"),
-        help="text: the name, a tab and the caption; coco: COCO's results; html: a gallery; txt: a file beside each "
-        "photo; xmp: a.jpg.xmp beside a.jpg, for photo managers; metadata: a metadata.jsonl in the folder. "
-        "The default is jsonl for an --output of that suffix, else text.",
+        help="Beside each photo: txt (a.txt) or xmp (for photo managers). To stdout or --output: text, csv, tsv, "
+        "jsonl, coco or html (a gallery). In the folder: metadata (for datasets). By default, --output's suffix says.",
     )
-    parser.add_argument("--lightroom", action="store_true", help="With --format xmp, write a.xmp for a.jpg or a.nef.")
+    options.add_output(parser, "A file to write in place of stdout. Repeat a command to continue it or add new photos.")
     parser.add_argument(
         "--exclude",
         action="append",
@@ -41,21 +38,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATTERN",
         help="Pass over files and folders, such as private or '*_edit.jpg' or '2024/drafts'. It can be repeated.",
     )
-    parser.add_argument(
+    parser.add_argument("--model", help="A checkpoint's folder or Hub id; by default the starter model.")
+    group = parser.add_argument_group("more about the output")
+    group.add_argument("--lightroom", action="store_true", help="With --format xmp, write a.xmp for a.jpg or a.nef.")
+    group.add_argument(
         "--details", action="store_true", help="Write jsonl with confidence, tags, alternatives and retrieved captions."
     )
-    parser.add_argument(
-        "--corrections",
-        metavar="PATH",
-        help="A reviewed folder: similar photos get your corrections' wording.",
+    group.add_argument(
+        "--corrections", metavar="PATH", help="A reviewed folder: similar photos get your corrections' wording."
     )
-    options.add_output(parser, "A file to write in place of stdout. Repeat a command to continue it or add new photos.")
     options.add_model_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..library.outputs import choose_output
-    from ..library.run import Batch, Run
+    from ..library.run import Batch, Run, choose_output
 
     changes = options.caption_options(args)
     processes = join_processes(args.device)
@@ -73,5 +69,4 @@ def run(args: argparse.Namespace) -> int:
         captioner = captioner.configured(num_return_sequences=captioner.beams if args.details else None)
         return captioner.caption_photos(paths, args.batch_size, processes, details=output.needs_details)
 
-    work = Run(args.paths, output, processes, args.exclude)
-    return work.complete(caption)
+    return Run(args.paths, output, processes, args.exclude).complete(caption)

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format", choices=("txt", "xmp", "metadata"), help="Which captions to review, if the folder has several."
     )
     parser.add_argument("--lightroom", action="store_true", help="Review a.xmp, even where there is an a.jpg.xmp.")
-    parser.add_argument("--captions", type=Path, help="An output file to review: text, jsonl, csv or coco.")
+    parser.add_argument("--captions", type=Path, help="An output file to review: text, csv, tsv, jsonl or coco.")
     parser.add_argument("--details", type=Path, help="An output of `caption --details`, to take the confidence from.")
     parser.add_argument(
         "--corrections",
@@ -41,9 +41,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..web.hosting import listen
-    from ..web.review.opening import open_review
+    from ..web.review.app import serve
     from ..web.review.rating import Rater
-    from ..web.review.running import serve
+    from ..web.review.session import open_review
 
     warnings.filterwarnings("ignore", module=r"PIL\.")  # Of odd metadata, without the photo's name.
     if args.fast:  # Its vectors would stay in the cache and in the personal store.
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         print(url, flush=True)
         LOGGER.info("Open that address in a browser. Each edit is saved at once, and Ctrl+C stops the review.")
-        rater = Rater(review, lambda: options.load(args).captioner, changes)
+        rater = Rater(review, lambda: options.load(args).captioner.configured(**changes))
         while True:  # The model has the main thread, where Ctrl+C can stop it.
             if not rater.step():
                 time.sleep(0.2)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..library.sidecars import sidecar_bytes
 from ..library.xmp import read_sidecar
 from ..photos.search import PhotoFilter, has_raw_suffix
 from ..support.errors import FileError, some
@@ -14,7 +15,6 @@ from .columns import CaptionColumnError
 from .file_names import is_file_name
 from .lines import read_lines
 from .records import Record, canonical_split, is_split_name, missing_split, to_captions
-from .sidecar_size import refuse_large_sidecar
 
 MAX_TEXT_BYTES = 1_000_000
 _SUFFIXES = (".txt", ".caption", ".xmp")
@@ -124,7 +124,7 @@ def _captions(path: Path, encoding: str) -> tuple[str, ...]:
         return ()
     if path.suffix.lower() == ".xmp":
         return xmp_captions(path)
-    refuse_large_sidecar(path, MAX_TEXT_BYTES)
+    sidecar_bytes(path)
     lines = read_lines(path, encoding)
     return tuple(text for number, line in lines for text in to_captions(line, f"{path}, line {number}"))
 

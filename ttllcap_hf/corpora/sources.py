@@ -5,16 +5,16 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..library.gallery import Gallery
 from ..support.errors import TTLLCapError, some
 from ..support.pretrained import is_hub_id
 from .arrow import parquet_rows, repository_rows, saved_dataset_rows
 from .columns import to_records
 from .compressed import content_suffix, is_compressed
 from .file_names import is_file_name
-from .galleries import HTML_START, gallery_records
 from .json_files import json_records
 from .lines import DEFAULT_ENCODING, missing_file, peek, read_lines
-from .records import Record, canonical_split, missing_split, select_split
+from .records import Record, canonical_split, missing_split, select_split, to_captions
 from .sidecars import has_sidecars, sidecar_records, xmp_captions
 from .text_files import text_records
 from .workbooks import workbook_records
@@ -91,8 +91,9 @@ def file_records(
     head, lines = peek(read_lines(path, encoding))
     if not head:
         return iter(())
-    if HTML_START.match(head[0]):
-        return gallery_records(path, head, lines)
+    if head[0].lstrip().lower().startswith(("<!doctype html", "<html")):
+        figures = ((f"{path}, photo {name!r}", name, text) for name, text in Gallery.captions(path))
+        return (Record(place, to_captions(text, place), file_name=name) for place, name, text in figures)
     # `caption --output x.json` writes names and captions, unless it is given a --format.
     is_plain = "\t" in head[0] and is_file_name(head[0].partition("\t")[0])
     if not is_plain and (suffix in (".json", ".jsonl", ".ndjson") or JSON_START.match(head[0])):

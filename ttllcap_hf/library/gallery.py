@@ -1,39 +1,40 @@
 """A web page that holds its own thumbnails, so that it shows every format of photo and can be sent alone."""
 
 import base64
-import io
 import os
 import re
-import warnings
-from collections.abc import Iterable, Iterator
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
-from html import unescape
-from itertools import islice
+from html import escape
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from joblib import cpu_count
+from lxml import etree
 from tqdm.auto import tqdm
 
-from ..corpora.lines import read_lines
-from ..photos.images import load_image
-from ..support.errors import LOGGER, FileError, TTLLCapError, some
+from ..photos.images import thumbnail
+from ..records import UNSURE_BELOW
+from ..support.errors import LOGGER, FileError, TTLLCapError
 from ..support.processes import batched
-from .base import Captioned, Entries, Format, Photo
-from .entry import Entry
-from .gallery_captions import UNSURE_BELOW, Figcaptions, as_text
+from .history import MODEL, REVIEW, Entry, History
+from .identity import stamp_of
+from .names import Photo, one_line
+from .place import open_place, sort_out
+from .sidecars import TextSidecars, XmpSidecars
 
 THUMBNAIL_SIDE = 320
 _GENERATOR = '<meta name="generator" content="ttllcap caption"'
-_NAME = re.compile(r'data-photo="([^"]*)"')
-_UNCAPTIONED = "<figure data-uncaptioned="  # Such a photo is tried again, and each run writes its figure anew.
+_THUMBNAIL = re.compile(rb'<img data-stamp="([\d ]+)" src="(data:image/jpeg;base64,[\w+/=]+)"')
 
 
-class Gallery(Format):
-    name = "html"
-    needs_details = shows_unsure = True
-    # HTML lets a page leave its body open, so later runs can add to its end.
+class Gallery:
+    """Under a photo stand a person's caption and what its sidecars say, or else the model's, each with its origin."""
+
+    name, separator, closing, needs_details = "html", "", "</body>\n</html>\n", True
     opening = f"""<!DOCTYPE html>
 <meta charset="utf-8">
 {_GENERATOR}>
@@ -61,77 +62,133 @@ body:has(:checked) figure:not(:has(mark)) {{ display: none; }}
 </header>
 """
 
-    @cached_property
-    def _figcaptions(self) -> Figcaptions:
-        return Figcaptions(self.photos, self.origins)
+    def __init__(self, path: Path, history: History) -> None:
+        self.path, self._history, self._folder = path, history, path.resolve().parent
+        self._said: dict[Photo, dict[str, tuple[Entry, str]]] = {}  # By the text, each with its origin.
+        self._thumbnails: dict[bytes, int] = {}  # Where the line of each starts in the earlier page.
+        self._faults: set[str] = set()
 
-    def rows(self, captioned: Iterable[Captioned]) -> Iterator[str]:
-        return self.entry_rows([(photo, Entry(caption)) for photo, caption in captioned])
+    @staticmethod
+    def captions(path: Path) -> Iterator[tuple[str, str]]:
+        """Each captioned photo's name and first caption."""
+        return ((name, texts[0]) for name, texts, _ in _figures(path) if texts)
 
-    def entry_rows(self, entries: Entries) -> Iterator[str]:
+    def open(self, photos: Sequence[Photo]) -> None:
+        """Reads what the reviews and the sidecars say."""
+        self._history.identify(photos)
+        self._said = defaultdict(dict)
+        for photo in photos:
+            if words := self._history.words(photo):
+                self._said[photo][one_line(words)] = Entry(words, REVIEW), "Checked by a person."
+        for place in (TextSidecars(), XmpSidecars()):
+            for photo, held in sort_out(place, self._history, open_place(place, self._history, photos)).items():
+                if fault := held.found.fault:
+                    if str(fault) not in self._faults:
+                        LOGGER.warning(f"{fault.path} is not shown ({fault.reason}).")
+                    self._faults.add(str(fault))
+                elif held.entry and held.entry.text and not self._is_withdrawn(photo, held.entry):
+                    for each in place.sharing(photo):
+                        origin = f"From the {place.suffix} sidecar."
+                        self._said[each].setdefault(one_line(held.entry.text), (held.entry, origin))
+
+    def has_own(self, photo: Photo) -> bool:
+        return bool(self._said.get(photo))
+
+    def needs_model(self, photo: Photo) -> bool:
+        """For a caption, or for the confidence of one that it wrote into a sidecar."""
+        entries = [entry for entry, _ in self._said.get(photo, {}).values()]
+        return all(entry.by == MODEL and entry.confidence is None for entry in entries)
+
+    def read_earlier(self) -> list[tuple[str, str]]:
+        """Finds the thumbnails that can serve again. Gives the names and captions that were typed into the page."""
+        typed = [(name, text) for name, texts, is_edited in _figures(self.path) if is_edited for text in texts]
+        with self.path.open("rb") as file:
+            for line in iter(file.readline, b""):
+                if found := _THUMBNAIL.search(line):
+                    self._thumbnails[found[1]] = file.tell() - len(line)
+        return typed
+
+    def rows(self, entries: Iterable[tuple[Photo, Entry]]) -> Iterator[str]:
+        """Each entry is the model's."""
         progress = tqdm(entries, "Making thumbnails", unit="image", delay=2, leave=False)
         with ThreadPoolExecutor(min(cpu_count(), 16)) as pool:
             for batch in batched(progress, 64):
-                thumbnails = pool.map(_thumbnail, [photo.path for photo, _ in batch])
-                for (photo, entry), thumbnail in zip(batch, thumbnails, strict=True):
-                    yield self._figure(photo, entry, thumbnail)
+                yield from pool.map(self._figure, *zip(*batch, strict=True))
 
-    def read_names(self, path: Path) -> Iterator[str]:
-        if not any(_GENERATOR in line for _, line in islice(read_lines(path), 20)):
-            raise FileError(path, "is another web page")
-        for _, line in read_lines(path):
-            yield from map(unescape, _NAME.findall(line))
+    def _is_withdrawn(self, photo: Photo, entry: Entry) -> bool:
+        """A copy of a correction that was undone or corrected again."""
+        marks = self._history.marks(photo)
+        return entry.by == REVIEW and bool(marks) and one_line(entry.text) not in {one_line(m.caption) for m in marks}
 
-    def is_outdated(self, path: Path) -> bool:
-        return any(line != updated for line, updated in self._updated_lines(path))
-
-    def reopen(self, path: Path, draft: Path) -> None:
-        is_dropped = False
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            for _, line in self._updated_lines(path):
-                is_dropped |= line.startswith(_UNCAPTIONED)
-                file.write("" if is_dropped else line)
-                is_dropped &= "</figure>" not in line
-
-    def _updated_lines(self, path: Path) -> Iterator[tuple[str, str]]:
-        """Each line of an earlier page, and the same with the corrections made since."""
-        photos, photo, edited = {photo.name: photo for photo in self.photos}, None, []
-        with path.open(encoding="utf-8", newline="") as file:
-            for line in file:
-                updated: str | None = line
-                if line.lstrip().startswith("<figure"):
-                    photo = photos.get(unescape(found[1])) if (found := _NAME.search(line)) else None
-                if photo and "<figcaption" in line and (updated := self._figcaptions.updated(photo, line)) is None:
-                    edited.append(photo.name)
-                yield line, updated or line
-        if edited:
-            fault = "was edited or is from an earlier release, so it lacks the corrections of"
-            warnings.warn(f"{path} {fault} {some(edited)}; pass --overwrite to make it anew.", stacklevel=1)
-
-    def _figure(self, photo: Photo, entry: Entry, thumbnail: str) -> str:
-        name, own = as_text(photo.name), self._figcaptions.own(photo)
-        opening = "<figure data-photo=" if own or entry.text is not None else _UNCAPTIONED
+    def _figure(self, photo: Photo, models: Entry) -> str:
+        name, said, parts = _as_text(photo.name), self._said.get(photo) or {one_line(models.text): (models, "")}, []
+        for text, (entry, origin) in said.items():
+            if entry.text is None:
+                parts.append(
+                    f"<small><mark>Unsure</mark> No caption from {_as_text(entry.model or 'a model')}.</small>"
+                )
+                continue
+            if entry.by == MODEL:
+                origin = f"{_credit(models if text == one_line(models.text) else entry)} {origin}".strip()
+            parts.append(f'<p dir="auto">{_as_text(entry.text)}</p><small>{origin}</small>')
         return (
-            f'{opening}"{name}">\n'
-            f'<a href="{self._link(photo.path)}"><img src="{thumbnail}" alt="{name}" loading="lazy"></a>\n'
-            f"{self._figcaptions.line(photo, own, entry)}\n</figure>\n"
+            f'<figure data-photo="{name}" data-check="{_check(said)}">\n'
+            f'<a href="{self._link(photo.path)}"><img {self._thumbnail(photo)} alt="{name}" loading="lazy"></a>\n'
+            f'<figcaption>{"".join(parts)}<small dir="auto">{name}</small></figcaption>\n</figure>\n'
         )
+
+    def _thumbnail(self, photo: Photo) -> str:
+        files = photo.path, f"{photo.path}.xmp", f"{os.path.splitext(photo.path)[0]}.xmp"  # A sidecar may turn it.
+        stamp = " ".join(
+            str(zlib.crc32(str(each).encode())) for each in (self._history.ids[photo], *map(stamp_of, files))
+        )
+        if (position := self._thumbnails.get(stamp.encode())) is not None:
+            with self.path.open("rb") as file:
+                file.seek(position)
+                if (found := _THUMBNAIL.search(file.readline())) and found[1] == stamp.encode():
+                    return f'data-stamp="{stamp}" src="{found[2].decode()}"'
+        try:
+            content = base64.b64encode(thumbnail(photo.path, THUMBNAIL_SIDE)).decode()
+        except TTLLCapError as error:  # It has changed since it was captioned.
+            LOGGER.warning(error)
+            return 'src="data:,"'
+        return f'data-stamp="{stamp}" src="data:image/jpeg;base64,{content}"'
 
     def _link(self, path: str) -> str:
         photo = Path(path).resolve()
-        if photo.drive != self.folder.drive:  # Windows has no relative path between drives.
+        if photo.drive != self._folder.drive:  # Windows has no relative path between drives.
             return photo.as_uri()
-        return quote(os.fsencode(Path(os.path.relpath(photo, self.folder)).as_posix()))
+        return quote(os.fsencode(Path(os.path.relpath(photo, self._folder)).as_posix()))
 
 
-def _thumbnail(path: str) -> str:
-    try:
-        image = load_image(path, shortest_side=THUMBNAIL_SIDE)
-    except TTLLCapError as error:  # It has changed since it was captioned.
-        LOGGER.warning(error)
-        return "data:,"
-    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-    image.info.clear()  # Or the photo's comment would travel with the page.
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=75)
-    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+def _figures(path: Path) -> Iterator[tuple[str, list[str], bool]]:
+    """Each photo's name and captions, and whether those differ from what was written."""
+    with path.open("rb") as file:
+        if _GENERATOR.encode() not in file.read(2000):
+            raise FileError(path, "is not a gallery that `ttllcap caption` wrote")
+        file.seek(max(file.seek(0, os.SEEK_END) - 100, 0))
+        if not file.read().rstrip().endswith((b"</html>", b"</figure>")):
+            raise FileError(path, "is cut off", "copy or write the gallery again")
+        file.seek(0)
+        figure: Any
+        for _, figure in etree.iterparse(file, tag="figure", html=True, encoding="utf-8"):
+            texts = ["".join(paragraph.itertext()) for paragraph in figure.iter("p")]
+            yield figure.get("data-photo", ""), texts, figure.get("data-check") != _check(texts)
+            figure.clear()
+
+
+def _check(texts: Iterable[str]) -> str:
+    return str(zlib.crc32(re.sub(r"\W", "", "".join(texts)).encode()))
+
+
+def _credit(entry: Entry) -> str:
+    confidence = entry.confidence
+    mark = "<mark>Unsure</mark> " if confidence is not None and confidence < UNSURE_BELOW else ""
+    sureness = "" if confidence is None else f", with a confidence of {int(100 * confidence)}%"
+    return f"{mark}Written by {_as_text(entry.model or 'a model')}{sureness}."
+
+
+def _as_text(text: str) -> str:
+    """For HTML, on one line."""
+    text = escape(text.encode(errors="replace").decode())
+    return text.replace("\0", "\ufffd").replace("\n", "&#10;").replace("\r", "&#13;")

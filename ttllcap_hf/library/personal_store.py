@@ -79,7 +79,9 @@ class PersonalStore:
         self._record([{"key": key, "removed": True} for key in keys if key in self.corrections])
 
     def _read(self) -> EncoderId | None:
-        header = self._log.read(self._take)
+        header = self._log.header()
+        for record in self._log.unread():
+            self._take(record)
         return None if header is None else EncoderId(**header["encoder"])
 
     def _record(self, records: list[Record]) -> None:

@@ -2,119 +2,204 @@
 
 import hashlib
 import os
+import re
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
-from ...corpora.captions import text_key
-from ...library.history import Change
+from ...language.words import words_of
+from ...library.names import Photo
+from ...library.steps import Step
 from ...support.errors import TTLLCapError
 from .editing import Outcome
-from .searching import Replacement, word_filter
 from .session import Review
 
 Answer = dict[str, Any]
-_MOST_ROWS, _MOST_IN_VIEW, _MOST_ALTERNATIVES, _MOST_TAGS, _EXAMPLES = 200, 4, 5, 300, 3
+_MOST_ROWS, _MOST_IN_VIEW, _MOST_ALTERNATIVES, _MOST_TAGS = 200, 4, 5, 300
+# Chinese, Japanese and Thai put no spaces between words, so their letters make no word longer.
+_LETTER = r"[^\W_\u0e00-\u0e7f\u3040-\u9fff]"
 
 
 class Actions:
     """Each public method is a route, and its arguments are the fields of the request."""
 
     def __init__(self, review: Review) -> None:
-        self._review, self._editor = review, review.editor
-        self._numbers = {name: number for number, name in enumerate(review.names)}
+        self._review, self._editor, self._steps = review, review.editor, review.editor.history.steps
+        self._numbers = {photo: number for number, photo in enumerate(review.photos)}
+        self._accepted = {photo for photo in review.photos if self._editor.mark(photo).is_accepted}
+        self._cancelled: set[str] = set()
 
     def order(self, words: str, tag: str, show: str, locate: str) -> Answer:
         """The photos that pass the filters, least sure first, and the number of the photo named `locate`."""
         review, has_words = self._review, word_filter(words)
-        names, unchecked = review.names, review.unchecked(review.names)
+        photos, unchecked = review.photos, review.unchecked(review.photos)
         if words.strip():
-            names = [name for name in names if has_words(f"{self._editor.found[name].caption or ''}\n{name}")]
+            photos = [each for each in photos if has_words(f"{self._editor.found[each].caption or ''}\n{each.name}")]
         if tag:
-            names = [name for name in names if tag in review.tags(name)]
+            photos = [photo for photo in photos if tag in review.tags(photo)]
         if show != "all":
-            names = [name for name in names if (name in unchecked) != (show == "accepted")]
+            photos = [photo for photo in photos if (photo in unchecked) != (show == "accepted")]
         if show == "suggested":
-            names = list(review.learner.suggestions({name: unchecked[name] for name in names}))
+            photos = list(review.learner.suggestions({photo: unchecked[photo] for photo in photos}))
 
-        def rank(name: str) -> float:
-            if name not in unchecked or not unchecked[name]:
-                return -1 if name in unchecked else 3
-            return 2 if (confidence := review.confidence(name)) is None else confidence
+        def rank(photo: Photo) -> float:
+            if not unchecked.get(photo):
+                return -1 if photo in unchecked else 3
+            return 2 if (confidence := review.rating(photo).confidence) is None else confidence
 
-        tags = Counter(tag for name in review.names for tag in review.tags(name)).most_common(_MOST_TAGS)
-        ids = [self._numbers[name] for name in sorted(names, key=rank)]
-        return {"ids": ids, "tags": tags, "located": self._numbers.get(locate), "status": self._status()}
+        tags = Counter(tag for photo in review.photos for tag in review.tags(photo)).most_common(_MOST_TAGS)
+        ids = [self._numbers[photo] for photo in sorted(photos, key=rank)]
+        located = next((number for photo, number in self._numbers.items() if photo.name == locate), None)
+        return {"ids": ids, "tags": tags, "located": located, "status": self._status()}
 
     def rows(self, ids: list, in_view: list) -> Answer:
-        self._review.in_view = self._names(in_view[:_MOST_IN_VIEW])
-        names = self._names(ids[:_MOST_ROWS])
-        self._editor.refresh(names)
-        return {"rows": self._rows(names), "status": self._status()}
+        self._review.in_view = self._photos(in_view[:_MOST_IN_VIEW])
+        photos = self._photos(ids[:_MOST_ROWS])
+        self._editor.refresh(photos)
+        self._count(photos)
+        return {"rows": self._rows(photos), "status": self._status()}
 
     def save(self, id: int, seen: str | None, caption: str, accepted: bool) -> Answer:
-        [name], review = self._names([id]), self._review
-        answer = self._answer(self._editor.save(name, seen, caption, accepted), [name])
-        return answer | {"reached": review.learner.reached_by(name, review.unchecked(review.names))}
+        [photo], review = self._photos([id]), self._review
+        answer = self._answer(self._editor.save(photo, seen, caption, accepted), [photo])
+        return answer | {"reached": review.learner.reached_by(photo, review.unchecked(review.photos))}
 
     def replace(
-        self, ids: list, find: str, new: str, whole_words: bool, match_case: bool, in_accepted: bool, preview: bool
+        self,
+        ids: list,
+        find: str,
+        new: str,
+        whole_words: bool,
+        match_case: bool,
+        in_accepted: bool,
+        preview: bool,
+        start: int = 0,
+        job: str = "",
     ) -> Answer:
-        self._editor.tidy(new)
-        replaced, changes, spared = Replacement(find, new, whole_words, match_case).function(), [], 0
-        for name in self._names(ids):
-            before = self._editor.mark(name)
-            if before.caption and (text := replaced(before.caption)) != before.caption:
+        """A preview lists the changes from `start` on. `cancel` takes the name of a `job`."""
+        editor, replacement, changes, spared = self._editor, Replacement(find, new, whole_words, match_case), {}, 0
+        editor.tidy(new)
+        for photo in self._photos(ids):
+            before = editor.mark(photo)
+            if before.caption and (text := replacement.apply(before.caption)) != before.caption:
                 if before.is_accepted and not in_accepted:
                     spared += 1
                 else:
-                    changes.append(Change(name, before, before._replace(caption=self._editor.tidy(text))))
+                    changes[photo] = editor.change(photo, editor.tidy(text), before.is_accepted)
         if not preview:
-            return self._answer(self._editor.apply("replacement", changes))
-        examples = [[change.before.caption, change.after.caption] for change in changes[:_EXAMPLES]]
-        return {"count": len(changes), "spared": spared, "examples": examples}
+            outcome = editor.apply("replacement", list(changes.values()), lambda: job in self._cancelled)
+            return self._answer(outcome) | {"cancelled": outcome.is_cancelled}
+        listed = [
+            {"id": self._numbers[photo], "name": photo.name} | replacement.marked(change.before.caption or "")
+            for photo, change in list(changes.items())[start : start + _MOST_ROWS]
+        ]
+        return {"count": len(changes), "spared": spared, "changes": listed}
+
+    def cancel(self, job: str) -> Answer:
+        """The one action that does not wait for its turn."""
+        self._cancelled |= {job} - {""}
+        return {}
 
     def undo(self) -> Answer:
-        return self._answer(self._editor.undo())
+        return self._reverse(self._steps.undoable, "undo")
 
-    def _names(self, ids: list) -> list[str]:
-        if not all(isinstance(id, int) and 0 <= id < len(self._review.names) for id in ids):
+    def redo(self) -> Answer:
+        return self._reverse(self._steps.redoable, "redo")
+
+    def _reverse(self, steps: dict[str, Step], verb: str) -> Answer:
+        if (step := self._editor.last(steps)) is None:
+            raise TTLLCapError(f"There is nothing to {verb}.")
+        return self._answer(self._editor.reverse(step)) | {"step": _described(step)}
+
+    def _photos(self, ids: list) -> list[Photo]:
+        if not all(isinstance(id, int) and 0 <= id < len(self._review.photos) for id in ids):
             raise TTLLCapError("There is no such photo in this folder.")
-        return [self._review.names[id] for id in dict.fromkeys(ids)]
+        return [self._review.photos[id] for id in dict.fromkeys(ids)]
 
-    def _answer(self, outcome: Outcome, shown: list[str] | None = None) -> Answer:
+    def _count(self, photos: list[Photo]) -> None:
+        self._accepted -= set(photos)
+        self._accepted |= {photo for photo in photos if self._editor.mark(photo).is_accepted}
+
+    def _answer(self, outcome: Outcome, shown: list[Photo] | None = None) -> Answer:
         self._review.learner.update(outcome.changed)
+        ids = {self._editor.ids[photo] for photo in [*outcome.changed, *(shown or ())]}
+        self._count([photo for photo, id in self._editor.ids.items() if id in ids])  # Copies are accepted along.
         counts = {"changed": len(outcome.changed), "refused": len(outcome.refused)}
         rows, reason = self._rows(shown or outcome.changed[:1]), next(iter(outcome.refused.values()), None)
         return counts | {"reason": reason, "rows": rows, "status": self._status()}
 
-    def _rows(self, names: list[str]) -> list[Answer]:
+    def _rows(self, photos: list[Photo]) -> list[Answer]:
         review, rows = self._review, []
-        suggestions = review.learner.suggestions(review.unchecked(names))
-        for name in names:
-            mark, suggestion, others = self._editor.mark(name), suggestions.get(name), review.alternatives(name)
-            distinct = {text_key(text): text for text in others or () if text}
-            distinct.pop(text_key(mark.caption or ""), None)
+        suggestions = review.learner.suggestions(review.unchecked(photos))
+        for photo in photos:
+            mark, suggestion, others = self._editor.mark(photo), suggestions.get(photo), review.alternatives(photo)
+            rating, cached, fault = review.rating(photo), review.cache.photos[photo], self._editor.found[photo].fault
+            distinct = {tuple(words_of(text)): text for text in others or () if text}
+            distinct.pop(tuple(words_of(mark.caption or "")), None)
             is_coming = others is None and review.model_state not in ("off", "failed")
-            row = {"id": self._numbers[name], "name": name, "caption": mark.caption, "tags": review.tags(name)}
-            row |= {"accepted": mark.is_accepted, "corrected": mark.is_corrected, "confidence": review.confidence(name)}
-            row["fault"] = self._editor.found[name].fault
+            row = {"id": self._numbers[photo], "name": photo.name, "caption": mark.caption, "tags": review.tags(photo)}
+            row |= {"accepted": mark.is_accepted, "corrected": mark.is_corrected, "confidence": rating.confidence}
+            row["doubtful"] = rating.doubtful if rating.rated == mark.caption and not mark.is_accepted else []
+            row["fault"] = fault and str(fault)
             row["alternatives"] = list(distinct.values())[:_MOST_ALTERNATIVES]
-            row["waiting"] = is_coming and not review.cache.photos[name].is_unreadable
+            row["waiting"] = is_coming and not cached.is_unreadable
             row["suggestion"] = suggestion and {"caption": suggestion.caption, "source": suggestion.source.name}
             rows.append(row)
         return rows
 
     def _status(self) -> Answer:
-        review, editor, step = self._review, self._editor, self._editor.undoable()
-        folder = os.path.abspath(review.folder)
+        review, editor, folder = self._review, self._editor, os.path.abspath(self._review.folder)
         return {
             "folder": os.path.basename(folder),
             "place": editor.place.label,
             "key": hashlib.sha256(os.fsencode(f"{folder}\0{editor.place.label}")).hexdigest()[:16],
-            "total": len(review.names),
-            "accepted": sum(name in editor.found and editor.mark(name).is_accepted for name in editor.history.marks),
-            "rated": sum(details.stamp is not None for details in review.cache.photos.values()),
+            "total": len(review.photos),
+            "accepted": len(self._accepted),
+            "rated": sum(each.is_unreadable or each.tags is not None for each in review.cache.photos.values()),
             "model": review.model_state,
             "fault": review.model_fault or review.learner.fault,
-            "undo": step and {"action": step.action, "count": len(step.changes)},
+            "undo": _described(editor.last(self._steps.undoable)),
+            "redo": _described(editor.last(self._steps.redoable)),
         }
+
+
+def _described(step: Step | None) -> Answer | None:
+    return step and {"action": step.action, "count": len(step.changes), "name": step.changes[0].name}
+
+
+def word_filter(typed: str) -> Callable[[str], bool]:
+    """Passes a text in which each typed word begins a word."""
+    patterns = [re.compile(rf"(?<!{_LETTER}){re.escape(word)}", re.IGNORECASE) for word in typed.split()]
+    return lambda text: all(pattern.search(text) for pattern in patterns)
+
+
+class Replacement:
+    """What a person types is text, and never a pattern."""
+
+    def __init__(self, find: str, new: str, whole_words: bool, match_case: bool) -> None:
+        if not find:
+            raise TTLLCapError("Type the words to find.")
+        starts, ends = (whole_words and re.match(_LETTER, find[at]) for at in (0, -1))
+        source = f"{f'(?<!{_LETTER})' if starts else ''}{re.escape(find)}{f'(?!{_LETTER})' if ends else ''}"
+        if not new.strip() and starts and ends:  # A word that goes takes a space along, and a whole tag its comma.
+            source = f"^{source}, |, {source}(?=,|$)| {source}|{source} ?"
+        self._find, self._new, self._pattern = find, new, re.compile(source, 0 if match_case else re.IGNORECASE)
+
+    def apply(self, caption: str) -> str:
+        return self._pattern.sub(self._instead, caption)
+
+    def marked(self, caption: str) -> Answer:
+        """The caption before and after, with the spans that go and that come."""
+        removed, added, shift = [], [], 0
+        for match in self._pattern.finditer(caption):
+            start, length = match.start() + shift, len(self._instead(match))
+            removed.append(list(match.span()))
+            added.append([start, start + length])
+            shift += length - len(match[0])
+        return {"before": caption, "after": self.apply(caption), "removed": removed, "added": added}
+
+    def _instead(self, match: re.Match[str]) -> str:
+        """A sentence keeps its capital."""
+        is_capitalised = match[0][0].isupper() and self._find[0].islower()
+        starts_sentence = re.search(r"(?:^|[.!?]\s+)$", match.string[max(match.start() - 4, 0) : match.start()])
+        return self._new[:1].upper() + self._new[1:] if is_capitalised and starts_sentence else self._new

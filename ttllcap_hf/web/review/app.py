@@ -2,10 +2,12 @@
 
 import hmac
 import inspect
-import io
 import json
 import os
-from collections.abc import Awaitable, Callable
+import secrets
+import socket
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from importlib.resources import files
 
 from anyio import CapacityLimiter, to_thread
@@ -16,12 +18,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ...photos.images import load_image
+from ...photos.images import thumbnail
 from ...support.errors import TTLLCapError
+from ..hosting import in_background
 from .actions import Actions, Answer
 from .session import Review
 
-_ACTIONS = ("order", "rows", "save", "replace", "undo")
+_ACTIONS = ("order", "rows", "save", "replace", "cancel", "undo", "redo")
 _SIDES = {"small": 160, "large": 1400}
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {
@@ -34,7 +37,15 @@ _HEADERS = {
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 
-def build_app(review: Review, secret: str) -> Starlette:
+@contextmanager
+def serve(review: Review, listener: socket.socket) -> Iterator[str]:
+    """Yields the page's address. Leaving the block waits for the edits that are being written."""
+    secret = secrets.token_urlsafe(12)
+    with in_background(_app(review, secret), listener, lifespan="off") as running:
+        yield f"{running.url}/{secret}/"
+
+
+def _app(review: Review, secret: str) -> Starlette:
     def guarded(endpoint: Endpoint) -> Endpoint:
         async def answer(request: Request) -> Response:
             if not hmac.compare_digest(request.path_params["secret"].encode(), secret.encode()):
@@ -57,7 +68,7 @@ def build_app(review: Review, secret: str) -> Starlette:
 
 async def _refusal(request: Request, error: Exception) -> Response:
     status, message = (error.status_code, error.detail) if isinstance(error, HTTPException) else (400, str(error))
-    if isinstance(error, OSError):
+    if isinstance(error, OSError) and error.strerror:
         status, message = 507, f"The folder can't be written to ({error.strerror})."
     if status == 404:
         message = "Nothing is here. Open the whole address that `ttllcap review` printed; it changes at each start."
@@ -68,7 +79,7 @@ class _Routes:
     def __init__(self, review: Review) -> None:
         self._review, self._actions = review, Actions(review)
         self._files = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir()}
-        self._most_bytes = 10**6 + 10 * len(review.names)  # A replacement lists its photos.
+        self._most_bytes = 10**6 + 10 * len(review.photos)  # A replacement lists its photos.
         self._decoders = CapacityLimiter(min(cpu_count(), 4))  # Each may hold a whole photo.
 
     async def file(self, request: Request) -> Response:
@@ -79,10 +90,10 @@ class _Routes:
 
     async def photo(self, request: Request) -> Response:
         id, side = request.path_params["id"], _SIDES.get(request.path_params["size"])
-        if id >= len(self._review.names) or side is None:
+        if id >= len(self._review.photos) or side is None:
             raise HTTPException(404)
-        path = self._review.paths[self._review.names[id]]
-        content = await to_thread.run_sync(_jpeg, path, side, limiter=self._decoders)
+        path = self._review.photos[id].path
+        content = await to_thread.run_sync(thumbnail, path, side, limiter=self._decoders)
         return Response(content, 200, _HEADERS | {"Cache-Control": "private, max-age=3600"}, "image/jpeg")
 
     async def act(self, request: Request) -> Response:
@@ -98,22 +109,14 @@ class _Routes:
         return Response(json.dumps(answer), 200, _HEADERS, "application/json")
 
     def _call(self, action: Callable[..., Answer], body: bytearray) -> Answer:
-        kinds = {name: parameter.annotation for name, parameter in inspect.signature(action).parameters.items()}
+        signature = inspect.signature(action)
         try:
-            fields = json.loads(body)
-        except (ValueError, RecursionError):
+            fields = signature.bind(**json.loads(body)).arguments
+        except (ValueError, RecursionError, TypeError):
             fields = None
-        has_names = isinstance(fields, dict) and fields.keys() == kinds.keys()
-        if not has_names or not all(isinstance(fields[name], kind) for name, kind in kinds.items()):
+        if fields is None or not all(
+            isinstance(fields[name], signature.parameters[name].annotation) for name in fields
+        ):
             raise TTLLCapError("The request is not one that this page makes; reload the page.")
-        with self._review.lock:
+        with nullcontext() if action == self._actions.cancel else self._review.lock:
             return action(**fields)
-
-
-def _jpeg(path: str, side: int) -> bytes:
-    """Browsers show neither HEIC nor TIFF, and a copy carries none of the photo's metadata."""
-    image, file = load_image(path, shortest_side=side // 3), io.BytesIO()
-    image.thumbnail((side, side))
-    image.info.clear()
-    image.save(file, "JPEG", quality=85)
-    return file.getvalue()
