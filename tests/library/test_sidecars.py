@@ -51,6 +51,13 @@ def test_a_twin_that_comes_later_does_not_inherit_a_caption(add_photos, write, f
     assert write("txt") == []
 
 
+def test_a_caption_that_was_emptied_in_the_review_stays_empty_until_overwrite(add_photos, write, accept):
+    add_photos("a.jpg")
+    write("txt")
+    accept("a.jpg", "", "txt")
+    assert write("txt") == [] and sidecars() == {"a.txt": ""} and write("txt", overwrite=True) == ["a.jpg"]
+
+
 def test_a_photo_named_twice_or_beside_its_sidecar_is_no_twin(add_photos, write):
     add_photos("a.jpg")
     assert write("txt", paths=["photos", "./photos/a.jpg"]) == ["photos/a.jpg"]

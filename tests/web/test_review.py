@@ -362,7 +362,7 @@ def test_undoing_a_rows_first_caption_keeps_its_other_fields(folder):
 
 def test_a_sidecar_that_the_review_makes_hides_no_keyword_of_the_photo(folder):
     exiftool(folder / "a.png", "-overwrite_original", "-XMP:Subject=Ann", "-XMP:Description=Held")
-    with reviewing(folder, format="xmp") as actions:
+    with reviewing(folder) as actions:
         assert captions(actions) == ["Held", None, None]
         edit(actions, 0, "Ann at home.")
         found = xmp_tags(folder / "a.png.xmp")

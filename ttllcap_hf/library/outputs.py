@@ -74,7 +74,8 @@ class Output(ABC):
             is_same = present and one_line(present.text) == one_line(words)
             stays = present and (is_same or present.by == EDIT or present.by == FOUND and not replaces)
             return present if stays else Entry(words, REVIEW)
-        if present is None or present.by == REVIEW and self.history.marks(photo):  # That correction was undone.
+        is_undone = present and present.text and present.by == REVIEW and self.history.marks(photo)
+        if present is None or is_undone:
             return made
         # A description in a photo manager's sidecar is its owner's, unless the model is known to have written it.
         return made if replaces and (present.by == MODEL or not place.has_keywords) else present

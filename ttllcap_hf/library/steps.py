@@ -81,7 +81,9 @@ class Steps:
 
         Where copies of a photo were reviewed one by one, `file`'s own mark counts, or a later one of a name now gone.
         """
-        changes, chosen = self._changes.get(photo, ())[::-1], {}
+        if photo not in self._changes:
+            return []
+        changes, chosen = self._changes[photo][::-1], {}
         if len({change.file for _, change in changes}) > 1:
             changes = sorted(changes, key=lambda each: each[1].file != file and os.path.exists(each[1].file))
         for where, change in changes:

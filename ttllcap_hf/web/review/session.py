@@ -122,15 +122,18 @@ def _table(file: Path, folder: Path) -> Table:
 def _only_kind(folder: Path, photos: list[Photo]) -> str:
     """A photo manager's own sidecars, which describe nothing, do not count."""
     text, xmp = TextSidecars(), XmpSidecars()
+    described = xmp.open(photos)
     present = {
         "txt": any(text.file_of(photo).exists() for photo in text.open(photos)),
-        "xmp": any(xmp.read([photo])[photo].caption for photo in xmp.open(photos)),
+        "xmp": any(xmp.read([photo])[photo].caption for photo in described),
         "metadata": (folder / "metadata.jsonl").exists(),
     }
     kinds = [kind for kind, is_present in present.items() if is_present]
     if len(kinds) > 1:
         flags = " or ".join(f"--format {kind}" for kind in kinds)
         raise TTLLCapError(f"{folder} has captions in several forms; choose one with {flags}.")
+    if not kinds and any(xmp.shown([photo])[photo].caption for photo in described):
+        return "xmp"  # Photos hold descriptions themselves.
     if not kinds:
         raise TTLLCapError(
             f"{folder} has no captions beside its photos; write them with `ttllcap caption --format txt` or "
