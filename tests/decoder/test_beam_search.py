@@ -94,3 +94,21 @@ def test_a_shortlist_that_cannot_fill_the_beams_is_left_out(model):
     model.generation_config = GenerationConfig(num_beams=30, max_new_tokens=3, eos_token_id=1, pad_token_id=PAD)
     whole, short = (model.search(**prompts(), guide=guided(tokens)[0]) for tokens in (None, [1]))
     assert whole.tolist() == short.tolist()
+
+
+def test_in_8_bits_an_images_states_do_not_depend_on_its_batch(model):
+    """To the last bit, since the next layer's rounding would magnify any difference."""
+    inputs, decoder = prompts(), model.use_int8()._inference_decoder()
+    config = GenerationConfig(num_beams=4, max_new_tokens=12, min_new_tokens=12, eos_token_id=1, pad_token_id=PAD)
+    terms = model.cross_terms(inputs["encoder_vectors"]).detach()
+
+    @torch.no_grad()
+    def last_logits(rows, start=0):
+        steps = []
+        with decoder.get_output_embeddings().register_forward_hook(lambda _, __, logits: steps.append(logits)):
+            ids, mask = inputs["input_ids"][rows, start:], inputs["attention_mask"][rows, start:]
+            beam_search.beam_search(decoder, ids, mask, terms[:, rows], config)
+        return steps[-1].view(len(ids), -1)
+
+    for row, together in enumerate(last_logits(slice(None))):
+        assert last_logits([row], int(inputs["attention_mask"][row].argmax()))[0].equal(together)

@@ -4,7 +4,9 @@ The decoder receives every real token of the batch in one long row, so its linea
 attention are the tokens set out in a grid with a row per image.
 """
 
+import math
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -27,7 +29,9 @@ def window(config: Any) -> int:
 def _allocate(shape: tuple[int, ...], like: torch.Tensor) -> torch.Tensor:
     """On Linux, numpy asks for huge pages and torch does not, which spares most of a new cache's page faults."""
     if like.is_cpu and like.dtype == torch.float32:
-        return torch.from_numpy(np.empty(shape, np.float32))
+        memory = np.empty(math.prod(shape) + 16, np.float32)
+        start = -memory.ctypes.data % 64 // 4  # As torch aligns its own, since MKL's rounding depends on it.
+        return torch.from_numpy(memory[start : start + math.prod(shape)]).view(shape)
     return like.new_empty(shape)
 
 
@@ -38,29 +42,23 @@ class GridCache:
         self.images, self.spare_columns = images, spare_columns
         self.layers: dict[int, torch.Tensor] = {}  # (2, images, heads, capacity, head size)
 
-    def extend(self, layer: int, keys: torch.Tensor, values: torch.Tensor, first_image: int, end: int) -> torch.Tensor:
-        """Writes some images' columns that end at `end`, and returns all of theirs up to there."""
+    def extend(self, layer: int, keys: torch.Tensor, values: torch.Tensor, layout: "Layout") -> torch.Tensor:
+        """Writes the grid's keys and values to their columns, and returns all that its images may see."""
         count, heads, width, head_size = keys.shape
-        start, held = end - width, self.layers.get(layer)
+        end, held = layout.visible.shape[2], self.layers.get(layer)
         if held is None or held.shape[3] < end:
             grown = _allocate((2, self.images, heads, end + self.spare_columns, head_size), like=keys)
+            filled = end if held is None else held.shape[3]
+            grown[:, :, :, filled:] = 0  # A mask would not hide a NaN.
             if held is not None:
-                grown[:, :, :, :start] = held[:, :, :, :start]
+                grown[:, :, :, :filled] = held
             held = self.layers[layer] = grown
-        theirs = held[:, first_image : first_image + count, :, :end]
-        theirs[0, :, :, start:], theirs[1, :, :, start:] = keys, values
+        theirs = held[:, layout.first_image : layout.first_image + count, :, :end]
+        images = torch.arange(count, device=keys.device)[:, None]
+        places = (slice(None), slice(width)) if layout.columns is None else (images, layout.columns)
+        for part, new in zip(theirs, (keys, values), strict=True):
+            part.transpose(1, 2)[places] = new.transpose(1, 2).to(part.dtype)
         return theirs
-
-    @property
-    def capacity(self) -> int:
-        return min(held.shape[3] for held in self.layers.values())
-
-    def gather(self, start: int, columns: torch.Tensor) -> None:
-        """Moves each image's `columns`, (images, count), to those from `start` on."""
-        images = torch.arange(self.images, device=columns.device)[:, None]
-        for held in self.layers.values():
-            by_column = held.permute(1, 3, 0, 2, 4)
-            by_column[:, start : start + columns.shape[1]] = by_column[images, columns]
 
     def keep(self, images: torch.Tensor) -> None:
         self.images = int(images.sum())
@@ -74,10 +72,24 @@ class Layout:
     visible: torch.Tensor  # (images, width, keys): what each cell attends to
     cache: GridCache | None = None
     first_image: int = 0  # Where the grid's first row is in the cache.
+    columns: torch.Tensor | None = None  # (images, width): where its cells go in the cache, if not at the start.
+    is_apart: bool = False  # Whether each image attends alone.
 
     def __post_init__(self) -> None:
         self.cells = self.present.flatten().nonzero()[:, 0]
         self.rows = self.cells // self.present.shape[1]
+
+    @cached_property
+    def images(self) -> list[tuple[int, slice, slice, torch.Tensor]]:
+        """For each image that has tokens: its row, its tokens, the columns that they see, and their mask."""
+        images, start = [], 0
+        for image in self.rows.unique().tolist():
+            seen = self.visible[image, self.present[image]]
+            first, last = seen.any(0).nonzero()[[0, -1], 0].tolist()
+            tokens, columns = slice(start, start + len(seen)), slice(first, last + 1)
+            images.append((image, tokens, columns, seen[:, columns].float().log()))
+            start = tokens.stop
+        return images
 
     def flatten(self, grid: torch.Tensor) -> torch.Tensor:
         """(images, width, ...) to (1, tokens, ...)."""
@@ -137,9 +149,12 @@ def _attend(
 ) -> tuple[torch.Tensor, None]:
     if layout is None:
         return AttentionInterface()["sdpa"](module, query, key, value, attention_mask, **kwargs)
-    query, key, value = layout.to_grid(query), layout.to_grid(key), layout.to_grid(value)
+    key, value = layout.to_grid(key), layout.to_grid(value)
     if layout.cache is not None:
-        key, value = layout.cache.extend(module.layer_idx, key, value, layout.first_image, layout.visible.shape[2])
+        key, value = layout.cache.extend(module.layer_idx, key, value, layout)
+    if layout.is_apart:
+        return _attend_apart(query, key, value, layout, kwargs.get("scaling")), None
+    query = layout.to_grid(query)
     if query.is_cpu and torch.is_autocast_enabled("cpu"):  # The CPU's 16-bit kernel takes three times as long.
         query, key, value = query.float(), key.float(), value.float()
     with torch.autocast("cpu", enabled=False):
@@ -153,6 +168,18 @@ def _attend(
             enable_gqa=query.shape[1] != key.shape[1],
         )
     return layout.flatten(attended.transpose(1, 2)), None
+
+
+def _attend_apart(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, layout: Layout, scale: float | None
+) -> torch.Tensor:
+    """Other images' padding would change the order of the sums, and rounding to 8 bits magnifies the least change."""
+    attend = partial(scaled_dot_product_attention, scale=scale, enable_gqa=query.shape[1] != key.shape[1])
+    attended = [
+        attend(query[:, :, tokens], key[image, None, :, columns], value[image, None, :, columns], mask).transpose(1, 2)
+        for image, tokens, columns, mask in layout.images
+    ]
+    return torch.cat(attended, dim=1)
 
 
 AttentionInterface.register(IMPLEMENTATION, _attend)

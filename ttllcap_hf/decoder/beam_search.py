@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from ..speed.conversion import is_converted
 from .attention import GridCache, Layout, causal_visibility, run_decoder
 from .shortlist import ShortHead
 
@@ -14,7 +15,7 @@ _HANDLED = {
     "eos_token_id", "pad_token_id", "bos_token_id", "use_cache", "transformers_version", "_from_model_config",
 }  # fmt: skip
 _NEVER = -1e9
-_SPARE_STEPS = 7  # The columns of dead beams are used again, so the cache seldom has to grow beyond this.
+_SPARE_STEPS = 5  # The columns of dead beams are used again, so the cache seldom has to grow beyond this.
 _CPU_CELLS = 640  # Prompts run in shares of this size, whose activations stay in the processor's cache.
 
 
@@ -105,13 +106,14 @@ def _best_continuations(
 
 
 class _Beams:
-    """Every step appends one column per beam to its image's cache. A beam's mask shows it only its own ancestors.
+    """Every step fills one free column per beam in its image's cache. A beam's mask shows it only its own ancestors.
 
     Without the head, its methods give the states in place of the logits.
     """
 
     def __init__(self, decoder: Any, cross_terms: torch.Tensor | None, width: int, has_head: bool) -> None:
         self.run, self.cross_terms, self.width = partial(run_decoder, decoder, has_head=has_head), cross_terms, width
+        self.is_apart = is_converted(decoder)
 
     def start(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
         """The logits, (images, 1, vocabulary), that follow each prompt."""
@@ -126,7 +128,7 @@ class _Beams:
         logits = []
         for first in range(0, len(present), share):
             rows = slice(first, first + share)
-            layout = Layout(present[rows], causal_visibility(present[rows]), self.cache, first)
+            layout = Layout(present[rows], causal_visibility(present[rows]), self.cache, first, is_apart=self.is_apart)
             terms = None if self.cross_terms is None else self.cross_terms[:, rows]
             logits.append(self.run(layout, input_ids[rows], counts[rows] - 1, terms, last[rows]))
         return torch.cat(logits)[:, None]
@@ -136,27 +138,21 @@ class _Beams:
         present = self.running[:, None].expand(-1, self.width)
         parents, tokens = (part.new_zeros(present.shape).masked_scatter(present, part) for part in (parents, tokens))
         inherited = self.visible.take_along_dim(parents[:, :, None], dim=1)
-        if inherited.shape[2] + self.width > self.cache.capacity:
-            inherited = self._without_dead_columns(inherited)
-        own = torch.eye(self.width, dtype=torch.bool, device=tokens.device).expand(len(present), -1, -1)
-        self.visible = torch.cat([inherited, own], dim=2)
-        layout = Layout(present, self.visible, self.cache)
+        visible = torch.nn.functional.pad(inherited, (0, self.width))
+        written = visible[:, :, self.prompt_width :].logical_and_(present[:, :, None])
+        # Most of what the beams wrote has no descendant left, so its columns are free again.
+        columns = self.prompt_width + written.any(1).byte().argsort(dim=1, stable=True)[:, : self.width]
+        visible.scatter_(2, columns[:, :, None], True)
+        self.visible = visible[:, :, : int(visible.flatten(0, 1).any(0).nonzero().max()) + 1]
+        layout = Layout(present, self.visible, self.cache, columns=columns, is_apart=self.is_apart)
         logits = self.run(layout, tokens, self.positions.expand_as(tokens), self.cross_terms, present)
         self.positions = self.positions + 1
         return logits.unflatten(0, (-1, self.width))
 
-    def _without_dead_columns(self, visible: torch.Tensor) -> torch.Tensor:
-        """Most of what the beams wrote has no descendant left."""
-        start = self.prompt_width
-        is_alive = visible[:, :, start:].any(1) & self.running[:, None]
-        columns = start + (~is_alive).byte().argsort(dim=1, stable=True)[:, : int(is_alive.sum(1).max())]
-        self.cache.gather(start, columns)
-        return torch.cat([visible[:, :, :start], visible.take_along_dim(columns[:, None], dim=2)], dim=2)
-
     def keep(self, still_running: torch.Tensor) -> None:
         """Finished images leave the linear layers at once, and the cache when copying it pays."""
         self.running = self.running.masked_scatter(self.running, still_running)
-        if 2 * int(self.running.sum()) <= len(self.running):
+        if not self.is_apart and 2 * int(self.running.sum()) <= len(self.running):
             kept = self.running
             self.cache.keep(kept)
             self.visible, self.positions, self.running = self.visible[kept], self.positions[kept], kept[kept]

@@ -73,9 +73,13 @@ def convert(
     return is_new
 
 
+def is_converted(module: nn.Module) -> bool:
+    return module in _CONVERTED
+
+
 def products_for(module: nn.Module, device: torch.device, recomputes: bool = False) -> AbstractContextManager:
     """`fastest_products` looks at every operation, which a module in 8 bits is spared."""
-    return nullcontext() if module in _CONVERTED else fastest_products(device, recomputes)
+    return nullcontext() if is_converted(module) else fastest_products(device, recomputes)
 
 
 def fit_layers(module: nn.Module, probe: Callable[[], object], first_token: int = 0) -> dict[str, Int8Weights]:
