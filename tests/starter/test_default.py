@@ -73,7 +73,7 @@ def text_tower(texts):
 
 @pytest.fixture
 def shipped_captions(hub, root, monkeypatch):
-    monkeypatch.setattr("ttllcap_hf.language.things.THINGS_FILE", root / "ttllcap_hf" / "naming" / "things.txt")
+    monkeypatch.setattr("ttllcap_hf.language.things.THINGS_FILE", root / "ttllcap_hf" / "language" / "things.txt")
     texts = [caption.text for caption in read_captions(CAPTION_FILES)]
     decoder = gpt2(texts)
     public = {
@@ -106,8 +106,9 @@ def has_weights(module, shipped):
 def test_the_shipped_parts_caption_a_photo_by_default_and_with_the_compact_encoder(shipped_captions, root, ttllcap):
     photo = root / "docs" / "demo.jpg"
     status, out, err = ttllcap("caption", photo, "--details")
+    assert status == 0, err
     row = json.loads(out)
-    assert status == 0 and "Indexing" not in err
+    assert "Indexing" not in err
     assert "siglip2-base-patch16-224 (1.5 GB) and distilbert/distilgpt2 (0.35 GB)" in err
     # This decoder knows no words, so the neighbours' guidance wrote them.
     assert row["caption"] and len(row["tags"]) == 5 and len(row["retrieved"]) == 4
