@@ -37,7 +37,7 @@ class Photos:
     def describe(self, rows: list[int]) -> dict[int, Described]:
         def compute() -> list[Described]:
             captions = self.captioner().caption_vectors(self.vectors[rows], progress=self.data, details=True)
-            return [(caption.text, caption.candidates[0].confidence, caption.tags) for caption in captions]
+            return [(caption.text, caption.confidence, caption.tags) for caption in captions]
 
         key = (self.data, "described", self.arguments.model, self.arguments.int8, rows)
         return dict(zip(rows, cached(self.arguments.cache, key, compute) if rows else [], strict=True))

@@ -52,7 +52,7 @@ def main() -> None:
             )
             captions = system.caption_vectors(np.float32(vectors[arguments.skip :]), progress=name, details=True)
             texts = [caption.text for caption in captions]
-            confidences = np.array([caption.candidates[0].confidence for caption in captions])
+            confidences = np.array([caption.confidence for caption in captions])
         is_right = np.array([names_subject(text, row["names"]) for text, row in zip(texts, rows, strict=True)])
         print(f"{name}: names the subject of {is_right.mean():.1%} of {len(rows)} photos")
         if confidences is not None:

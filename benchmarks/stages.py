@@ -15,7 +15,7 @@ from ttllcap_hf.captioner import write
 from ttllcap_hf.encoders.image_stream import stream_vectors, to_pixels
 from ttllcap_hf.evaluation.systems import ForeignCaptioner
 from ttllcap_hf.speed.kernels import fastest_products
-from ttllcap_hf.stages.vocabulary import matcher_for
+from ttllcap_hf.stages.vocabulary import vocabulary_for
 from ttllcap_hf.support.devices import steady_attention
 
 STAGES = ("reading", "encoder", "retrieval", "decoder", "choice")
@@ -48,7 +48,7 @@ class Ours:
     def uncounted(self, photos: int) -> Counter:
         """The operations that torch does not see: a photo meets each vector of the store and of the vocabulary."""
         store = self.captioner.store
-        names = len(matcher_for(self.captioner.encoder()).things) if self.captioner.settings.naming else 0
+        names = len(vocabulary_for(self.captioner.encoder()).things) if self.captioner.settings.needs_facts else 0
         return Counter({("retrieval", torch.float32): 2 * photos * (len(store) + names) * store.index.d})
 
 

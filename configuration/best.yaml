@@ -19,8 +19,9 @@ guidance: 90
 repeat_penalty: 3
 similarity_weight: 0.5
 finalists: 5
-supported_weight: 0.008
+supported_weight: 0.003
 finished_weight: 1
+fact_threshold: 0.6
 
 holdout: 0.02
 learning_rate: 3.0e-4

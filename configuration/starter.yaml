@@ -1,4 +1,4 @@
-# The starter model's adapter: best.yaml, taught to use names from the vocabulary. Its card has the command.
+# The starter model's adapter: best.yaml, with names from the vocabulary. Its card has the command.
 # The encoder is that of --datastore, or else SigLIP 2.
 decoder: distilbert/distilgpt2
 
@@ -19,8 +19,9 @@ agreement_unit: words
 guidance: 90
 shortlist: 256
 repeat_penalty: 3
-supported_weight: 0.008
+supported_weight: 0.003
 finished_weight: 1
+fact_threshold: 0.6
 naming: 1.15
 
 learning_rate: 3.0e-4

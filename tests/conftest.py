@@ -38,6 +38,14 @@ def things(tmp_path_factory):
         yield path
 
 
+@pytest.fixture
+def english_things(monkeypatch):
+    """The shipped vocabulary again, for tests that need no vectors of it."""
+    path = ROOT / "ttllcap_hf" / "language" / "things.txt"
+    monkeypatch.setattr("ttllcap_hf.language.things.THINGS_FILE", path)
+    return path
+
+
 @pytest.fixture(scope="session")
 def root():
     return ROOT
@@ -151,7 +159,7 @@ def tiny_starter(tmp_path_factory, train_flags, captions):
     flags = [flag for flag in train_flags(None, max_steps=80)[1:] if not flag.startswith("--output_dir")]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("ttllcap_hf.starter.CAPTION_FILES", [captions])
-        assert build(folder, [*flags, "--naming=0"]) == 0  # Its process of training has the shipped vocabulary.
+        assert build(folder, flags) == 0
     return folder
 
 
@@ -159,7 +167,7 @@ def tiny_starter(tmp_path_factory, train_flags, captions):
 def starter(monkeypatch, tiny_starter):
     """The starter's files, rebuilt by its own script from the tiny models and their captions."""
     monkeypatch.setattr("ttllcap_hf.starter.CHECKPOINT", tiny_starter)
-    monkeypatch.setattr("ttllcap_hf.stages.vocabulary.VECTORS", tiny_starter / "things")
+    monkeypatch.setattr("ttllcap_hf.stages.vocabulary.SHIPPED", tiny_starter)
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import chain, islice, starmap, zip_longest
 from typing import Any
 
 import numpy as np
@@ -15,23 +15,22 @@ from .decoder.batch_size import default_batch_size
 from .encoders.base import Encoder
 from .encoders.factory import LazyEncoder
 from .encoders.image_stream import ImageSource, stream_vectors
-from .language.ban import ban_of
 from .library.personal_store import EncoderId, PersonalStore
 from .records import Candidate, Caption, Reading
 from .settings import SETTING_NAMES, Settings
 from .stages.choose import choose
 from .stages.correct import Suggester, correct
 from .stages.decode import decode
+from .stages.describe import describe
 from .stages.evidence import Evidence, Photo
-from .stages.guide import guide_for
+from .stages.facts import find_facts, voters_in
+from .stages.ground import ground
 from .stages.judge import judge
 from .stages.prompt import Prompt, PromptWriter
 from .stages.read import quote, read_all
 from .stages.retrieve import Exclusion, voting_texts
 from .stages.retriever import Retriever
 from .stages.shape import shape
-from .stages.subjects import Subjects
-from .stages.vocabulary import matcher_for
 from .support.devices import in_shares_that_fit
 from .support.errors import TTLLCapError
 from .support.processes import ALONE, Processes, batched
@@ -41,12 +40,17 @@ def write(
     model: Any, arguments: Mapping[str, Any], evidence: Evidence, encoder: Callable[[], Encoder]
 ) -> list[Caption]:
     """The stages from the decoder on. `arguments` are its inputs, and any others of `generate`."""
-    drafts = decode(model, evidence.wording.tokenizer, arguments, evidence.settings, guide_for(evidence))
-    shaped = shape(drafts, evidence)
+    settings, wording, photos = evidence.settings, evidence.wording, evidence.photos
+    drafts = decode(model, arguments, evidence)
+    grounded = [ground(texts, photo, evidence) for texts, photo in zip(drafts.texts, photos, strict=True)]
+    shaped = [shape(texts, settings, wording, drafts.most_tokens) for texts in grounded]
+    chosen = choose(shaped, evidence, encoder, drafts.wanted)
     captions = []
-    for candidates, photo in zip(choose(shaped, evidence, encoder), evidence.photos, strict=True):
-        candidates = correct(candidates, photo, evidence)
-        captions.append(judge(candidates[: drafts.wanted], photo, evidence))
+    for candidates, photo in zip(chosen, photos, strict=True):
+        candidates = describe(candidates, photo, evidence)
+        candidates = correct(candidates, photo, evidence)[: drafts.wanted]
+        caption = judge(candidates, photo, evidence)
+        captions.append(quote(caption, photo.reading, settings) if photo.reading else caption)
     return captions
 
 
@@ -61,22 +65,28 @@ class Captioner:
     corrections: PersonalStore | None = None
 
     def prepare(
-        self, vectors: np.ndarray, exclusions: Sequence[Exclusion] = (), details: bool = False
+        self,
+        vectors: np.ndarray,
+        exclusions: Sequence[Exclusion] = (),
+        details: bool = False,
+        readings: Sequence[Reading] = (),
     ) -> tuple[dict[str, np.ndarray], list[Prompt], Evidence]:
         """The stages before the decoder. They give its inputs, its prompts, and the evidence for `write`."""
-        settings, store, retriever = self.settings, self.store, self.retriever
-        queries, count = self._queries(vectors), settings.consensus_size(len(store or ()))
-        added_from = 0 if store is None else store.added_from
-        near = self._near_corrections(vectors)
-        is_matched = details or settings.min_confidence or settings.naming or any(near)
-        matches = matcher_for(self.encoder()).match(queries) if is_matched else []
-        subjects = Subjects(matches if settings.naming else [], settings.naming, added_from, ban_of(settings.banned))
-        found = retriever.condition(queries, self._writer(), count, exclusions, subjects.choose)
-        texts = subjects.reword([voting_texts(each, count, added_from) for each in found.neighbours])
-        columns = texts, subjects.chosen, matches or [None] * len(queries), subjects.near_texts(found.neighbours), near
-        photos = list(map(Photo, queries, (prompt.retrieved for prompt in found.prompts), *columns))
-        wording = retriever.wording(settings.separator, settings.agreement_unit)
-        evidence = Evidence(settings, photos, wording, (self.lazy_encoder.name, self.text_preparation), details)
+        settings, store, queries = self.settings, self.store, self._queries(vectors)
+        size, added_from = (0, 0) if store is None else (len(store), store.added_from)
+        wording = self.retriever.wording(settings.separator, settings.agreement_unit)
+        corrections = self._near_corrections(vectors)
+        has_facts = details or settings.needs_facts or any(corrections)
+        consensus, voters = settings.consensus_size(size), voters_in(size) if has_facts else 0
+
+        found = self.retriever.condition(queries, self._writer(), max(consensus, voters), exclusions)
+        nearest = [voting_texts(each, consensus, added_from) for each in found.neighbours]
+        ballots = [voting_texts(each, voters, added_from) for each in found.neighbours]
+        facts = find_facts(queries, ballots, found.neighbours, self.encoder(), wording, settings) if has_facts else ()
+
+        prompted = [prompt.retrieved for prompt in found.prompts]
+        photos = list(starmap(Photo, zip_longest(queries, prompted, nearest, ballots, facts, corrections, readings)))
+        evidence = Evidence(settings, photos, wording, (self.lazy_encoder.name, self.text_preparation), details, size)
         return found.inputs(self.tokenizer.pad_token_id), found.prompts, evidence
 
     def configured(self, **options: Any) -> "Captioner":
@@ -143,17 +153,20 @@ class Captioner:
         """
 
         def caption_share(span: slice) -> list[Caption]:
-            inputs, _, evidence = self.prepare(vectors[span], exclusions[span], details)
+            inputs, _, evidence = self.prepare(vectors[span], exclusions[span], details, readings[span])
             tensors = {name: torch.from_numpy(values) for name, values in inputs.items()}
             return write(self.model, {**self.generation, **tensors}, evidence, self.encoder)
 
-        captions = list(chain.from_iterable(in_shares_that_fit(len(vectors), caption_share)))
-        return [quote(*pair, self.settings) for pair in zip(captions, readings, strict=True)] if readings else captions
+        return list(chain.from_iterable(in_shares_that_fit(len(vectors), caption_share)))
 
     def rate(self, vectors: np.ndarray, texts: Sequence[str]) -> list[Caption]:
         """The tags and confidence of captions that are there already, whoever wrote them."""
-        _, _, evidence = self.configured(prefix="", suffix="").prepare(vectors, details=True)
-        return [judge([Candidate(text)], photo, evidence) for text, photo in zip(texts, evidence.photos, strict=True)]
+        _, _, evidence = self.prepare(vectors, details=True)
+        rated = (
+            judge([Candidate(text, is_persons=True)], photo, evidence)
+            for text, photo in zip(texts, evidence.photos, strict=True)
+        )
+        return [replace(caption, prefix="", suffix="") for caption in rated]
 
     def caption_vectors(
         self,

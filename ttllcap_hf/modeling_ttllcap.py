@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -222,7 +223,11 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
                 )
             return self.search(**arguments)
         captions = write(self, arguments, evidence, partial(encoder_in_memory, *evidence.encoder, self.device))
-        texts = [settings.separator + each.text for caption in captions for each in caption.ranked()]
+        wanted = self.generation_value("num_return_sequences", kwargs) or 1
+        # Each image has equally many rows, so its captions repeat if too few are true.
+        texts = [
+            settings.separator + each.text for caption in captions for each in islice(cycle(caption.ranked()), wanted)
+        ]
         tokenizer = evidence.wording.tokenizer
         rows = [torch.tensor(tokens, dtype=torch.long) for tokens in tokenize_text(tokenizer, texts)]
         return nn.utils.rnn.pad_sequence(rows, True, tokenizer.pad_token_id).to(self.device)

@@ -50,8 +50,13 @@ class Candidate:
     scores: Mapping[str, float] = field(default_factory=dict)
     confidence: float | None = None  # It and the claims come only where details or `min_confidence` ask.
     claims: Sequence[Claim] = ()
-    is_flawed: bool = False  # It is broken or too short, and comes after all that are not.
+    is_flawed: bool = False  # It is broken or says what is in doubt, and comes after all that are not.
+    is_short: bool = False  # It has fewer words than `min_words`, and comes after the sound ones that have enough.
     is_persons: bool = False  # It was taken from a person's caption.
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.is_flawed or self.is_short or self.scores.get("finished"))
 
 
 class Line(NamedTuple):
@@ -111,7 +116,7 @@ class Caption:
         for candidate in self.candidates:
             distinct.setdefault(tuple(words_of(candidate.text)), candidate)
         others = list(distinct.values())[1:]
-        whole = (other for other in others if other.text and not other.is_flawed and not other.scores.get("finished"))
+        whole = (other for other in others if other.text and other.is_whole)
         return [replace(self, candidates=[other]) for other in whole]
 
     def details(self) -> dict[str, Any]:

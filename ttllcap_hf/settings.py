@@ -4,8 +4,10 @@ import math
 import re
 from dataclasses import dataclass, fields, replace
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
+from .language.aspects import read_aspects
 from .support.errors import TTLLCapError, refuse_unknown, require, setting
 
 STYLES = ("short", "detailed", "tags")
@@ -20,6 +22,9 @@ _LONGEST_AFFIX, _LONGEST_ENTRY, _MOST_ENTRIES = 1000, 100, 2000
 class Settings:
     # What a caption looks like.
     style: str = setting("short", "short: one sentence; detailed: up to five; tags: words with commas between them.")
+    aspects: str = setting(
+        "", "A file of your own aspects for a description, with lines such as 'pose: flying, perched'."
+    )
     read_text: bool = setting(False, "Quote the prominent words in a picture. Needs the ocr extra.")
     prefix: str = setting("", "Text to put before each caption, such as a LoRA's trigger word.")
     suffix: str = setting("", "Text to put after each caption.")
@@ -40,7 +45,6 @@ class Settings:
         "The image likely features an {object1}, {object2}, or {object3}.",
         "The opening of the prompt in a Socratic checkpoint.",
     )
-    subject_template: str = setting("The subject is {subject}.", "The sentence that holds the subject's name.")
     prompt_ending: str = setting("This image shows", "The words that the caption continues.")
     separator: str = setting(" ", "What stands between the prompt's parts, between its captions and after it.")
     projection: int = setting(
@@ -58,7 +62,8 @@ class Settings:
         0.0, "With consensus: what a candidate loses for a word that those captions lack."
     )
     finished_weight: float = setting(0.0, "What a candidate loses if it ends where the store's captions go on.")
-    naming: float = setting(0.0, "How readily a subject is named from the vocabulary of things; 0 for never.")
+    fact_threshold: float = setting(0.0, "A caption names nothing that is less probable than this; 0 for no check.")
+    naming: float = setting(0.0, "With fact_threshold: how readily the vocabulary names a subject; 0 for never.")
     consensus_share: float = setting(
         1.0, "The consensus takes at most this share of the store, and one caption or more."
     )
@@ -90,6 +95,7 @@ class Settings:
         require(self.style in STYLES, "style", self.style, "short, detailed or tags")
         if self.read_text and not all(map(find_spec, ("rapidocr", "onnxruntime"))):
             raise TTLLCapError('read_text needs its extra; install it with `pip install ".[ocr]"` in a clone.')
+        require(self.aspects[-1:] in ("", "\n"), "aspects", self.aspects, "the lines that were read from a file")
         require(0 <= self.min_confidence <= 1, "min_confidence", self.min_confidence, "from 0 to 1")
         fits = not self.max_words or self.min_words <= self.max_words
         require(fits, "min_words", self.min_words, f"at most max_words, which is {self.max_words}")
@@ -105,6 +111,7 @@ class Settings:
         for name in ("k", "projection", "consensus"):
             require(getattr(self, name) <= MAX_NEIGHBOURS, name, getattr(self, name), f"at most {MAX_NEIGHBOURS}")
         require(self.agreement_unit in ("tokens", "words"), "agreement_unit", self.agreement_unit, "tokens or words")
+        require(0 <= self.fact_threshold < 1, "fact_threshold", self.fact_threshold, "from 0 to below 1")
         require(self.naming >= 0, "naming", self.naming, "0 or more")
         require(0 < self.consensus_share <= 1, "consensus_share", self.consensus_share, "above 0 and at most 1")
         require(self.order in ORDERS, "order", self.order, "descending, ascending or random")
@@ -114,12 +121,6 @@ class Settings:
             "retrieval_template",
             self.retrieval_template,
             "text with the one slot {captions}",
-        )
-        require(
-            SLOT.findall(self.subject_template) == ["subject"],
-            "subject_template",
-            self.subject_template,
-            "text with the one slot {subject}",
         )
         require(
             set(SLOT.findall(self.socratic_template)) <= set(SOCRATIC_SLOTS),
@@ -133,6 +134,11 @@ class Settings:
         return tuple(filter(None, map(str.strip, re.split("[,;，、\n]", self.ban))))
 
     @property
+    def least_words(self) -> int:
+        """Of the first sentence. In the other styles, `min_words` counts the whole."""
+        return self.min_words if self.style == "short" else 0
+
+    @property
     def limits_words(self) -> bool:
         return bool(self.max_words or self.min_words)
 
@@ -144,19 +150,33 @@ class Settings:
     @property
     def has_choice(self) -> bool:
         """If not, the search's own best caption stands."""
-        return self.has_rules or bool(self.consensus or self.similarity_weight or self.finished_weight or self.naming)
+        return self.has_rules or bool(
+            self.consensus or self.similarity_weight or self.finished_weight or self.fact_threshold
+        )
 
     @property
     def needs_datastore(self) -> bool:
         return bool(self.k or self.projection or self.consensus)
 
+    @property
+    def needs_facts(self) -> bool:
+        return bool(self.fact_threshold or self.min_confidence or self.style != "short")
+
     def consensus_size(self, store_size: int) -> int:
         """In a small store, most of the nearest captions are about other things, and would outvote the rest."""
         return min(self.consensus, math.ceil(self.consensus_share * store_size))
 
+    @classmethod
+    def saved_as(cls, saved: dict[str, Any]) -> "Settings":
+        """A checkpoint's. Unlike `updated`, this reads no file that they name."""
+        refuse_unknown(saved, SETTING_NAMES)
+        return cls(**saved)
+
     def updated(self, **changes: Any) -> "Settings":
         """A copy with the changes that are not None."""
         refuse_unknown(changes, SETTING_NAMES)
+        if isinstance(file := changes.get("aspects"), str | Path) and file and not str(file).endswith("\n"):
+            changes["aspects"] = read_aspects(Path(file))  # The setting holds its lines, so a checkpoint does too.
         return replace(self, **{name: value for name, value in changes.items() if value is not None})
 
 

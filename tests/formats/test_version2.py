@@ -10,8 +10,10 @@ from huggingface_hub import cached_assets_path
 from transformers import AutoModel, AutoProcessor
 
 from ttllcap_hf import Datastore, load_captioner
+from ttllcap_hf.language.aspects import own_aspects
 from ttllcap_hf.language.things import read_things
 from ttllcap_hf.stages import vocabulary
+from ttllcap_hf.stages.directions import probes_of
 
 
 @pytest.fixture
@@ -61,10 +63,15 @@ def test_its_store_grows_by_vectors_like_those_that_it_holds(old, ttllcap):
 
 
 def test_its_tags_come_from_the_shipped_vectors_of_names(old, ttllcap, things, monkeypatch):
-    names = [row.text for row in vocabulary.descriptions(read_things(things))]
-    Datastore.from_captions(names, encoder=old / "encoder", output=old / "things", keep_duplicates=True)
-    monkeypatch.setattr(vocabulary, "VECTORS", old / "things")
-    monkeypatch.setattr(vocabulary, "_matchers", {})
+    for kind, rows in {
+        "things": vocabulary.descriptions(read_things(things)),
+        "aspects": probes_of(own_aspects()),
+    }.items():
+        Datastore.from_captions(
+            [row.text for row in rows], encoder=old / "encoder", output=old / kind, keep_duplicates=True
+        )
+    monkeypatch.setattr(vocabulary, "SHIPPED", old)
+    monkeypatch.setattr(vocabulary, "_vocabularies", {})
     shutil.rmtree(cached_assets_path("ttllcap-hf", "datastores"))
     flags = ["--model", old / "checkpoint", "--encoder", old / "encoder", "--details"]
     status, out, err = ttllcap("caption", old / "photos" / "red_square.png", *flags)

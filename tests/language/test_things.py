@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ttllcap_hf import language
-from ttllcap_hf.language.things import Lexicon, Thing, read_things, renamed, without_wrong_article
+from ttllcap_hf.language.phrases import renamed
+from ttllcap_hf.language.things import Lexicon, Thing, read_things
 
 SHIPPED = read_things(Path(language.__file__).with_name("things.txt"))
 
@@ -45,7 +46,7 @@ def test_articles_and_plurals(name, phrase, plural):
 
 
 def test_the_longest_name_is_the_one_mentioned(known):
-    found = Lexicon(known.values()).mentions("A Hot dog, two geese and an afghan hound by the doghouse")
+    found = Lexicon(list(known.values())).mentions("A Hot dog, two geese and an afghan hound by the doghouse")
     assert [(each.thing.name, each.is_plural) for each in found] == [
         ("hot dog", False),
         ("goose", True),
@@ -58,13 +59,13 @@ def test_the_longest_name_is_the_one_mentioned(known):
     [
         ("A bird on a branch.", "owl", "An owl on a branch."),
         ("Birds on a branch.", "goose", "Geese on a branch."),
-        ("a man with an owl", "beagle", "a man with a beagle"),
+        ("next to an owl", "beagle", "next to a beagle"),
         ("A small dog asleep.", "Afghan hound", "A small Afghan hound asleep."),
         ("A hot dog on a plate.", "penne", "Penne on a plate."),
     ],
 )
 def test_a_name_takes_the_number_and_the_article_of_its_place(known, text, name, expected):
-    assert renamed(text, next(Lexicon(known.values()).mentions(text)), known[name]) == expected
+    assert renamed(text, next(Lexicon(list(known.values())).mentions(text)), known[name]) == expected
 
 
 def test_the_shipped_vocabulary_is_large_plain_and_closed():
@@ -79,10 +80,4 @@ LEXICON = Lexicon(SHIPPED)
 
 @given(st.sampled_from(SHIPPED))
 def test_any_shipped_name_is_found_again(thing):
-    assert [found.thing for found in LEXICON.mentions(f"See {thing.phrase}, there")] == [thing]
-
-
-def test_a_name_that_takes_no_article_loses_it(known):
-    mended = [without_wrong_article(text, known["penne"]) for text in ("A penne on a plate.", "a penne dish", "")]
-    assert mended == ["Penne on a plate.", "a penne dish", ""]
-    assert without_wrong_article("A dog.", known["dog"]) == "A dog."
+    assert [found.thing for found in LEXICON.mentions(f"See {thing.phrase}, there")] == [LEXICON.thing(thing.name)]

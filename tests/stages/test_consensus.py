@@ -93,8 +93,8 @@ def test_a_candidate_that_ends_where_the_stores_captions_go_on_loses(gpt2):
     wording = Wording(tokenizer, " ", world.CAPTIONS)
 
     def ranked(**settings):
-        evidence = Evidence(Settings(consensus=2, **settings), [photo], wording, ("", None))
-        [chosen] = choose([list(map(Candidate, texts))], evidence, None)
+        evidence = Evidence(Settings(consensus=2, **settings), [photo], wording, ("", None), store_size=240)
+        [chosen] = choose([list(map(Candidate, texts))], evidence, None, len(texts))
         return [(candidate.text, candidate.scores.get("finished")) for candidate in chosen]
 
     assert ranked()[0] in [(text, None) for text in texts[:2]]
@@ -122,7 +122,11 @@ def test_a_written_word_is_marked_down_and_short_words_are_not(gpt2):
 def test_a_word_that_no_neighbour_has_costs_one(gpt2):
     wording = Wording(AutoTokenizer.from_pretrained(gpt2), " ", world.CAPTIONS, "words")
     photo = Photo(np.ones(4), NO_NEIGHBOURS, ["a red kite", "one red kite"])
-    scores = supported(["a red kite", "a blue kite with hat"], photo, wording)
+    scores = supported(
+        ["a red kite", "a blue kite with hat"],
+        photo,
+        Evidence(Settings(consensus=2), [photo], wording, ("", None), store_size=9),
+    )
     assert scores == pytest.approx(np.array([0, -2]))  # "blue" is common in this store, so it is not counted.
 
 

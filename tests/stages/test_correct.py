@@ -68,14 +68,14 @@ def test_a_correction_is_shaped_once(vectors, correct, corrected, settings, expe
 
 def test_a_neighbour_keeps_to_the_rules_or_to_its_own_caption(model, vectors, correct):
     near = moved(vectors[0], 0.93, np.ones(vectors.shape[1]))[None]
-    corrected = correct("Snow.")
-    assert corrected.caption_batch(near)[0].text == "Snow."
+    corrected = correct("Two flags.")
+    assert corrected.caption_batch(near)[0].text == "Two flags."
     assert corrected.configured(min_confidence=1.0).caption_batch(near)[0].is_unsure
     assert (
         corrected.configured(min_words=3).caption_batch(near)[0].text
         == model.configured(min_words=3).caption_batch(near)[0].text
     )
-    assert replace(corrected, max_prompt_tokens=100).caption_batch(near)[0].text == "Snow."
+    assert replace(corrected, max_prompt_tokens=100).caption_batch(near)[0].text == "Two flags."
 
 
 def test_a_missing_store_and_another_encoders_are_refused(model, vectors, correct, tmp_path):

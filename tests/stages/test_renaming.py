@@ -7,6 +7,7 @@ from ttllcap_hf.library.personal_store import Correction
 from ttllcap_hf.stages.correct import Suggester, suggest
 from ttllcap_hf.stages.renaming import reworded
 
+pytestmark = pytest.mark.usefixtures("english_things")
 SOFA, PIXEL = "A dog lying on a sofa.", "Our beagle Pixel lying on a sofa."
 FABRIC, FARM = "A close up of a black fabric.", "There is a piece of farmland."
 

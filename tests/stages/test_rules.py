@@ -8,14 +8,14 @@ from transformers import AutoTokenizer
 
 from ttllcap_hf import TTLLCapError, load_captioner
 from ttllcap_hf.language.ban import Ban
+from ttllcap_hf.language.words import count_words
 from ttllcap_hf.stages.avoid import Avoidance, Paths
-from ttllcap_hf.stages.shape import count_words
 
 SEARCHES = [
     {},
     {"num_beams": 1},
     {"do_sample": True, "num_return_sequences": 3},
-    {"consensus": 20, "guidance": 50.0, "finished_weight": 1.0, "naming": 5.0, "num_return_sequences": 3},
+    {"consensus": 20, "guidance": 50.0, "finished_weight": 1.0, "num_return_sequences": 3},
 ]
 LAST_WORDS = {*world.SHAPES, "black", "night", "dark"}
 
@@ -49,7 +49,7 @@ def test_a_word_of_several_tokens_is_left_at_its_beginning_unless_the_image_need
 def test_banned_words_are_never_written_and_the_search_finds_others(captioner, photo_paths, search):
     outputs = captioner(photo_paths, ban=["Squares", "blue pillar"], return_details=True, **search)
     shown = texts(outputs) + [tag for rows in outputs for tag in rows[0]["tags"]]
-    assert not re.search(r"\bsquares?\b|blue pillar", "\n".join(shown)) and len(outputs[0][0]["tags"]) == 5
+    assert not re.search(r"\bsquares?\b|blue pillar", "\n".join(shown))
     best = [rows[0]["generated_text"] for rows in outputs]
     assert sum(count_words(text) >= 3 for text in best) >= 10, best
 

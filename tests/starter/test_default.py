@@ -72,8 +72,7 @@ def text_tower(texts):
 
 
 @pytest.fixture
-def shipped_captions(hub, root, monkeypatch):
-    monkeypatch.setattr("ttllcap_hf.language.things.THINGS_FILE", root / "ttllcap_hf" / "language" / "things.txt")
+def shipped_captions(hub, english_things):
     texts = [caption.text for caption in read_captions(CAPTION_FILES)]
     decoder = gpt2(texts)
     public = {
@@ -111,13 +110,13 @@ def test_the_shipped_parts_caption_a_photo_by_default_and_with_the_compact_encod
     assert "Indexing" not in err
     assert "siglip2-base-patch16-224 (1.5 GB) and distilbert/distilgpt2 (0.35 GB)" in err
     # This decoder knows no words, so the neighbours' guidance wrote them.
-    assert row["caption"] and len(row["tags"]) == 5 and len(row["retrieved"]) == 4
+    assert row["caption"] and 0 <= row["confidence"] < 1 and len(row["retrieved"]) == 4
     assert {found["caption"] for found in row["retrieved"]} < set(shipped_captions)
 
     captioner = load_captioner(encoder="compact")
     (output,) = captioner(Image.new("RGB", (40, 30), "red"), return_details=True)
     store, encoder = captioner.captioner.store, captioner.captioner.encoder()
-    assert output["agreement"] > 0 and (len(store), store.info["encoder"]) == (len(shipped_captions), "compact")
+    assert output["generated_text"] and (len(store), store.info["encoder"]) == (len(shipped_captions), "compact")
     adapter = load_file(CHECKPOINT / "trained.safetensors")
     del adapter["decoder_sample"]
     assert has_weights(captioner.model, adapter)

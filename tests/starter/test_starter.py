@@ -10,7 +10,9 @@ from transformers import AutoModelForCausalLM
 
 from ttllcap_hf import Datastore, TTLLCapConfig, TTLLCapError, TTLLCapModel, load_captioner
 from ttllcap_hf.corpora.captions import read_captions, text_key
+from ttllcap_hf.language.aspects import own_aspects
 from ttllcap_hf.language.things import read_things
+from ttllcap_hf.stages.directions import probes_of
 from ttllcap_hf.stages.vocabulary import descriptions
 from ttllcap_hf.starter import CAPTION_FILES, CHECKPOINT
 
@@ -24,6 +26,7 @@ def test_the_shipped_files_are_small_whole_and_name_public_models(root):
     assert all(re.fullmatch(r"[A-Z][\w ,'&-]+\.", text) for text in texts)
     names = descriptions(read_things(package / "language" / "things.txt"))
     assert Datastore(shipped / "things").dataset["caption"][:] == [name.text for name in names]
+    assert Datastore(shipped / "aspects").dataset["caption"][:] == [probe.text for probe in probes_of(own_aspects())]
     encoder = json.loads((shipped / "processor_config.json").read_text())["encoder"]
     assert encoder == store.info["encoder"] == "google/siglip2-base-patch16-224"
     config = TTLLCapConfig.from_pretrained(shipped)

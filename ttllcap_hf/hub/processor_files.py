@@ -105,7 +105,7 @@ def load_processor(name: str | Path, encoder: Any, datastore: Any, options: dict
     return Captioner(
         _lazy_encoder(directory, saved, encoder, shared),
         _load_retriever(directory, _load_tokenizer(directory, saved["tokenizer"], shared), store),
-        Settings().updated(**saved["settings"]).updated(**{key: options.get(key) for key in SETTING_NAMES}),
+        Settings.saved_as(saved["settings"]).updated(**{key: options.get(key) for key in SETTING_NAMES}),
         saved["max_prompt_tokens"],
     )
 

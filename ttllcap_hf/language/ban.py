@@ -1,16 +1,13 @@
 """Words that a user has banned: finding them in any case and number, and saying the same without them."""
 
-import re
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
-from .everyday import ever_broader, everyday_lexicon
-from .things import Mention, Thing, ends_phrase, renamed, with_article
-from .words import WORD, in_any_number, words_of
-
-_OPENS_OBJECT = re.compile(r"(?i) (?:an?|the|his|her|its|their|some|two|up|down|through|across)\b")
-_BEFORE_A_VERB = re.compile(r"(?i)an? \w+ \w*[^s\W]s\b")
+from .people import without_gender
+from .phrases import phrases_of, renamed
+from .things import Thing, lexicon
+from .words import WORD, in_any_number, without, words_of
 
 
 def _forms(words: list[str]) -> Iterator[str]:
@@ -23,6 +20,7 @@ def _forms(words: list[str]) -> Iterator[str]:
 
 class Ban:
     def __init__(self, entries: tuple[str, ...]) -> None:
+        self.entries = entries
         self.forms = {form for words in map(words_of, entries) if words for form in _forms(words)}
         self.most_words = max((form.count(" ") + 1 for form in self.forms), default=0)
 
@@ -43,41 +41,36 @@ class Ban:
 
     def stand_in(self, thing: Thing) -> Thing | None:
         """The thing itself, or else the nearest broader word that is allowed."""
-        return next((each for each in ever_broader(thing) if not self.is_in(each.name)), None)
+        return next((each for each in lexicon().lineage(thing) if not self.is_in(each.name)), None)
+
+    def unavoidable(self) -> "Ban":
+        """The entries that nothing can stand in for. A search that shunned "woman" would write "man" instead."""
+        return ban_of(tuple(entry for entry in self.entries if not self.stand_in(lexicon().thing(entry))))
 
     def reworded(self, text: str) -> str:
-        """With a general word for a banned name, and without a banned adjective. Other banned words stay."""
-        for start, end in reversed(list(self.spans(text))):
-            mention = next((at for at in everyday_lexicon().mentions(text) if at.end > start), None)
-            if mention and mention.start <= start and end <= mention.end and _is_noun(text, mention):
-                if general := self.stand_in(mention.thing):
-                    text = renamed(text, mention, general)
-            elif _only_describes(text, start, end):
-                text = _without(text, start, end)
+        """With a broader word for a banned noun, and without a banned adjective. Other banned words stay."""
+        while self.forms and (
+            change := next(filter(None, (self._without_span(text, *span) for span in self.spans(text))), None)
+        ):
+            text = change
         return text
+
+    def _without_span(self, text: str, start: int, end: int) -> str | None:
+        phrase = next((each for each in phrases_of(text) if each.start <= start and end <= each.end), None)
+        if phrase is None:
+            return None
+        if start < phrase.head.start:
+            return without(text, start, end) if end < phrase.head.start else None
+        if (general := self.stand_in(phrase.head.thing)) is None or self.is_in(general.plural):
+            return None
+        text = renamed(text, phrase.head, general)
+        return without_gender(text) if general.general == "person" else text
 
     def struck_out(self, text: str) -> str:
         """The last resort, as it may break the sentence."""
         while span := next(self.spans(text), None):
-            text = _without(text, *span)
+            text = without(text, *span)
         return text if WORD.search(text) else ""
-
-
-def _is_noun(text: str, mention: Mention) -> bool:
-    return mention.is_head or mention.is_plural or not _only_describes(text, mention.start, mention.end)
-
-
-def _only_describes(text: str, start: int, end: int) -> bool:
-    """As "red" does in "a red bus", and as no word does in "a dog runs" or "riding a horse"."""
-    is_followed = text[end : end + 1] == " " and not ends_phrase(text, end) and not _OPENS_OBJECT.match(text, end)
-    is_subject = _BEFORE_A_VERB.match(text, text.rfind(" ", 0, max(start - 1, 0)) + 1)
-    return is_followed and not is_subject and not text[:start].endswith(("-", " and "))
-
-
-def _without(text: str, start: int, end: int) -> str:
-    before, after = text[:start], re.sub(r"^(?:['’]s\b|-)?\s*", "", text[end:])
-    result = with_article(before, after) if WORD.match(after) else (before.rstrip() + after).lstrip(",;: ")
-    return result[:1].upper() + result[1:] if text[0].isupper() else result
 
 
 @lru_cache(maxsize=8)

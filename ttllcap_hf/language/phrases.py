@@ -1,141 +1,153 @@
-"""The noun phrases of an English caption, told apart by the small words and the verbs between them."""
+"""The noun phrases of an English caption, where it may be cut, and the words in it that claim something."""
 
 import re
 from collections.abc import Iterator
-from functools import cache, lru_cache
-from importlib.resources import files
-from pathlib import Path
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Literal, NamedTuple
 
-from .things import Lexicon, read_things
+from .things import Lexicon, Mention, Thing, is_place, lexicon
+from .words import DETERMINERS, LINKS, WORDS, replaced, singular_of, words_of
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_TOKEN = re.compile(r"\w+(?:['’./-]\w+)*|[^\w\s#]|#\w*")
-_SINGULAR, _OWN = _words("a an one another"), _words("my our")
-_DETERMINERS = _SINGULAR | _OWN | _words("the his her its their your some several many two three four five six")
-_LINKS = _words(
-    "about above across against alone along among and are around as asleep at atop be behind below beneath beside "
-    "between but by down during for from full has have here in inside into is it lies near next of off on onto or out "
-    "outside over past runs seen sit sits sleeps stand stands that there these this through to together toward towards "
-    "under underneath up was were where which while who with within without"
-)
-# What may differ between two photos of one kind of thing.
-_LOOKS = _words(
-    "black blue brown dark gray green grey orange pink purple red silver tan white yellow big large little old small "
-    "tall tiny young"
-)
-_FRAMES = _words("close close-up closeup image photo photograph picture piece portrait shot view")
-_PEOPLE = _words("boy child children girl guy kid kids lady man men people person player woman women")
-_NOT_NAMES = _words("i tv")
+Kind = Literal["thing", "person", "setting", "action", "colour"]
+NOUN_KINDS = ("thing", "person", "setting")
+TOKEN = re.compile(r"\w+(?:['’./-]\w+)*|[^\w\s#]|#\w*")
+LOOKS = WORDS["colours"] | WORDS["adjectives"]
+_BEFORE_A_NOUN = DETERMINERS | LOOKS | {"and"}
+_NO_CLAIM = WORDS["pictures"] | WORDS["amounts"] | WORDS["parts"] | WORDS["adjectives"] | DETERMINERS
+_LONGEST_PHRASE = 12  # In words, beyond which a phrase is not looked back on.
+REMEMBERED = 30_000  # The same captions are near many photos.
+Token = re.Match[str]
 
 
 class Phrase(NamedTuple):
     start: int
     core: int  # Where it goes on after its article, colour and size.
     end: int
-    name: str  # Of the thing, in lower case.
-    general: str  # The everyday word for that thing, or its name again.
-    is_plural: bool
-    is_personal: bool  # Whether it has a proper name, a number, "my" or "our".
-    link: str  # The words between it and the phrase before.
-    stems: frozenset[str]
-
-    @property
-    def kinds(self) -> set[str]:
-        return {self.name, self.general}
+    head: Mention  # Its last noun, which the others only describe.
+    link: str  # The words between it and the phrase before, in lower case.
 
 
-class Parsed(NamedTuple):
-    phrases: tuple[Phrase, ...]
-    subject: Phrase | None
-    stems: frozenset[str]
+class Term(NamedTuple):
+    """Some words that a photo can bear out or not."""
+
+    kind: Kind
+    name: str  # The same for all its forms and synonyms.
+    start: int
+    end: int
+    phrase: int = 0  # Where its noun phrase starts.
+    is_plural: bool = False
+    is_head: bool = False
 
 
-@cache
-def _lexicon() -> Lexicon:
-    return Lexicon(read_things(Path(str(files("ttllcap_hf.language") / "things.txt"))))
+def phrases_of(text: str) -> tuple[Phrase, ...]:
+    return _parse(text, lexicon())[0]
 
 
-@lru_cache(maxsize=4096)
-def parse(text: str) -> Parsed:
-    phrases: list[Phrase] = []
-    for tokens in _chunks(text):
-        phrases.append(_phrase(text, tokens, phrases[-1].end if phrases else 0))
-    # Neither a trigger word before a comma nor "a photo of" is what a caption is about.
-    subjects = (phrase for phrase in phrases if phrase.name not in _FRAMES and not _is_label(text, phrase))
-    return Parsed(tuple(phrases), next(subjects, None), _stems(text))
+def terms_of(text: str) -> tuple[Term, ...]:
+    return _parse(text, lexicon())[1]
 
 
-def _stems(text: str) -> frozenset[str]:
-    """Of the words that name a thing or an action, cut roughly: "skis", "skier" and "skiing" have one."""
-    words = {word for word in _TOKEN.findall(text.lower()) if word[-1].isalnum()}
-    telling = words - _DETERMINERS - _LINKS - _LOOKS - _FRAMES
-    return frozenset(re.sub(r"(?<=\w{3})(?:['’]s|ing|ers?|ed|e?s|e)$", "", word) for word in telling)
+def whole_ends(text: str) -> list[int]:
+    """Where it can be cut and still read as whole: after a noun phrase, but not in "on top | of"."""
+    nouns = (phrase for phrase in phrases_of(text) if phrase.head.thing.name not in _BEFORE_A_NOUN - {"orange"})
+    return [phrase.end for phrase in nouns if not re.match(r"(?: up)? of\b", text[phrase.end :])]
 
 
-def _is_label(text: str, phrase: Phrase) -> bool:
-    following = re.match(r"[,:]\s*(\w+)", text[phrase.end :])
-    return phrase.start == 0 and following is not None and following[1].lower() in _DETERMINERS
+def renamed(text: str, place: Term | Mention, thing: Thing) -> str:
+    """`text` with `thing` in that place, in its number and with the right article."""
+    return replaced(text, place.start, place.end, thing.plural if place.is_plural else thing.name, thing.takes_article)
 
 
-def _chunks(text: str) -> Iterator[list[re.Match[str]]]:
-    named = {at for found in _lexicon().mentions(text) for at in range(found.start, found.end)}
-    tokens, chunk = list(_TOKEN.finditer(text)), list[re.Match[str]]()
+def is_english(texts: list[str]) -> bool:
+    """Whether over a third of their words are known here. In English captions, two thirds are."""
+    words = [word for text in texts for word in words_of(text)]
+    return 3 * sum(word in _BEFORE_A_NOUN or word in LINKS or word in lexicon() for word in words) > len(words)
+
+
+@lru_cache(maxsize=REMEMBERED)
+def _parse(text: str, known: Lexicon) -> tuple[tuple[Phrase, ...], tuple[Term, ...]]:
+    mentions, phrases, terms = list(known.mentions(text)), list[Phrase](), list[Term]()
+    for tokens, is_verb in _chunks(text, mentions):
+        start, end, last = tokens[0].start(), tokens[-1].end(), tokens[-1][0].lower()
+        if is_verb:
+            terms += [] if last in WORDS["idle_verbs"] else [Term("action", _stem(last), start, end)]
+            continue
+        nouns = [found for found in mentions if start <= found.start and found.end <= end]
+        if not nouns or nouns[-1].end < end:
+            nouns.append(Mention(Thing(name := singular_of(last), name), tokens[-1].start(), end, name != last))
+        core = next((token for token in tokens if token[0].lower() not in _BEFORE_A_NOUN), tokens[-1])
+        link = text[phrases[-1].end if phrases else 0 : start].strip().lower()
+        phrases.append(Phrase(start, core.start(), end, nouns[-1], link))
+        terms += _terms(tokens, nouns)
+    return tuple(phrases), tuple(terms)
+
+
+def _terms(tokens: list[Token], nouns: list[Mention]) -> Iterator[Term]:
+    for token in tokens:
+        word, is_last = token[0].lower(), token is tokens[-1]
+        in_name = any(noun.start <= token.start() < noun.end and (noun.end > token.end() or is_last) for noun in nouns)
+        if word in WORDS["colours"] and not (in_name and (not is_last or word == "orange")):
+            yield Term("colour", word.replace("grey", "gray"), token.start(), token.end(), tokens[0].start())
+    for noun in nouns:
+        name, is_head = noun.thing.name, noun is nouns[-1]
+        if name in _NO_CLAIM or (name in WORDS["colours"] and not (is_head and name == "orange")):
+            continue
+        if noun.thing.general == "person" and not is_head:  # "a passenger train", "a baby elephant"
+            continue
+        kind: Kind = "person" if noun.thing.general == "person" else "setting" if is_place(noun.thing) else "thing"
+        yield Term(kind, name, noun.start, noun.end, tokens[0].start(), noun.is_plural, is_head)
+
+
+def _chunks(text: str, mentions: list[Mention]) -> Iterator[tuple[list[Token], bool]]:
+    """The tokens of each noun phrase and of each verb, and which of the two it is."""
+    long_names = {at for _, start, end, _ in mentions if " " in text[start:end] for at in range(start, end)}
+    names, tokens = {found.start for found in mentions}, list(TOKEN.finditer(text))
+    plurals = {found.end for found in mentions if found.is_plural}
+    words, first = [token[0].lower() for token in tokens] + [""], 0
     for at, token in enumerate(tokens):
-        word, before = token[0].lower(), [earlier[0].lower() for earlier in chunk]
-        following = tokens[at + 1][0] if at + 1 < len(tokens) else ""
-        is_noun = token.start() in named or _is_name(token[0]) and at > 0
-        is_link = not _joins(word, before, following) and (
-            word in _LINKS or not word[-1].isalnum() or not is_noun and _is_verb(word, before)
-        )
-        if chunk and (is_link or word in _DETERMINERS and before[-1] not in _DETERMINERS):
-            yield chunk
-            chunk = []
-        if not is_link:
-            chunk.append(token)
-    if chunk:
-        yield chunk
+        word, before = words[at], words[max(first, at - _LONGEST_PHRASE) : at]
+        if token.start() in long_names or (before and _joins(word, before, text[token.end() : token.end() + 20])):
+            continue
+        is_link = word in LINKS or not word[-1].isalnum()
+        is_noun = token.start() in names or (at > 0 and token[0].istitle())
+        # "to eat" and "two men fly", but "a fruit fly".
+        is_plain = word in WORDS["verbs"] and (words[at - 1] == "to" or token.start() - 1 in plurals)
+        is_verb = not is_link and (is_plain or _is_verb(word, before, words[at + 1], is_noun))
+        if is_link or is_verb or (before and word in DETERMINERS and before[-1] not in DETERMINERS):
+            if before:
+                yield tokens[first:at], False
+            if is_verb:
+                yield [token], True
+            first = at + (is_link or is_verb)
+    if tokens[first:]:
+        yield tokens[first:], False
 
 
-def _joins(word: str, before: list[str], following: str) -> bool:
+def _joins(word: str, before: list[str], rest: str) -> bool:
     """As in "black and white", "a beagle named Pixel" and "our beagle, Pixel"."""
-    if not before:
+    if word not in ("and", ",", "named", "called") or not (following := TOKEN.search(rest)):
         return False
-    if word == "and":
-        return before[-1] in _LOOKS and following.lower() in _LOOKS
-    return word in ("named", "called", ",") and before[0] in _DETERMINERS and _is_name(following)
+    if before[-1] in LOOKS and following[0].lower() in LOOKS:
+        return True
+    return word != "and" and before[0] in DETERMINERS and is_name(following[0])
 
 
-def _is_verb(word: str, before: list[str]) -> bool:
-    if before and all(earlier in _DETERMINERS | _LOOKS for earlier in before):  # "A smiling girl".
+def _is_verb(word: str, before: list[str], following: str, is_noun: bool) -> bool:
+    if word in _BEFORE_A_NOUN or (before and _BEFORE_A_NOUN.issuperset(before)):  # "A smiling girl".
         return False
-    is_third_person = bool(before) and before[0] in _SINGULAR and re.search(r"[^su'’]s$", word) is not None
-    return is_third_person or len(word) > 4 and word.endswith(("ing", "ed"))
+    stem = singular_of(word)
+    if before and before[0] in WORDS["singular_determiners"] and stem != word:  # "A dog runs", but "a tennis net".
+        return not is_noun or stem in WORDS["verbs"] or following in DETERMINERS
+    if stem in WORDS["verbs"] and before:
+        return not is_noun or following in DETERMINERS
+    is_inflected = len(word) > 4 and word.endswith(("ing", "ed"))
+    return word in WORDS["participles"] or (is_inflected and (not is_noun or following in DETERMINERS))
 
 
-def _is_name(word: str) -> bool:
-    return word[:1].isupper() and word.lower() not in _NOT_NAMES | _DETERMINERS | _LINKS
+def _stem(verb: str) -> str:
+    """Cut roughly: "rides", "riding" and "ride" have one."""
+    return re.sub(r"(\w)\1$", r"\1", re.sub(r"(?<=\w{2})(?:ing|ed|e)$", "", singular_of(verb)))
 
 
-def _phrase(text: str, tokens: list[re.Match[str]], previous_end: int) -> Phrase:
-    start, end = tokens[0].start(), tokens[-1].end()
-    core = next((token for token in tokens if token[0].lower() not in _DETERMINERS | _LOOKS | {"and"}), tokens[-1])
-    mentions = list(_lexicon().mentions(text[start:end]))
-    named = {start + at for found in mentions for at in range(found.start, found.end) if not found.thing.name.islower()}
-    # A capital tells nothing at a sentence's start, or in the name of a kind, such as "Labrador retriever".
-    names = [token for token in tokens if token.start() and token.start() not in named and _is_name(token[0])]
-    names += [token for token in tokens if token[0].lower() in _OWN or re.search(r"\d.*\w|\w.*\d", token[0])]
-    last = next((token for token in reversed(tokens) if token not in names), tokens[-1])
-    name, general, is_plural = last[0].lower(), last[0].lower(), re.search(r"[^su]s$", last[0]) is not None
-    if found := next((found for found in mentions if found.start <= last.start() - start < found.end), None):
-        name, general, is_plural = found.thing.name.lower(), found.thing.general.lower(), found.is_plural
-    link = text[previous_end:start].strip().lower()
-    # "Pixel asleep on the porch" starts with a name, since a common word in the singular would have its article.
-    is_bare = len(tokens) == 1 and start == 0 and _is_name(tokens[0][0]) and not (mentions or is_plural)
-    is_named = is_bare and name not in _PEOPLE | _FRAMES and not text[end:].startswith(" of ")
-    is_personal = bool(names) or is_named
-    return Phrase(start, core.start(), end, name, general, is_plural, is_personal, link, _stems(text[start:end]))
+def is_name(word: str) -> bool:
+    return word[:1].isupper() and word.lower() not in DETERMINERS | LINKS | {"i", "tv"}

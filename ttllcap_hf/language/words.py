@@ -1,42 +1,108 @@
-"""The singular and the plural of any English word, guessed generously: a form that is no word does no harm."""
+"""Words in any script, and the plurals and articles of English. The lists are in english.toml."""
 
 import re
+import tomllib
 import unicodedata
+from pathlib import Path
+
+_LISTS = tomllib.loads(Path(__file__).with_name("english.toml").read_text(encoding="utf-8"))
 
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han, where each character counts as a word.
 # Hyphens and apostrophes part words, so "man" is found in "man's". Accents and Indic vowels do not.
 LETTER = re.compile(rf"[^\W_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff]")
 WORD = re.compile(rf"[{UNSPACED}]|(?:{LETTER.pattern})+")
-
-# These also end longer words, as in "firemen" and "grandchildren".
-_ENDINGS = {
-    "man": "men", "person": "people", "child": "children", "foot": "feet", "tooth": "teeth", "goose": "geese",
-    "mouse": "mice", "knife": "knives", "wife": "wives", "lf": "lves", "leaf": "leaves", "loaf": "loaves",
-    "scarf": "scarves", "hoof": "hooves", "thief": "thieves", "dwarf": "dwarves", "wharf": "wharves", "eau": "eaux",
-}  # fmt: skip
-_WORDS = {
-    "ox": "oxen", "die": "dice", "louse": "lice", "life": "lives", "cactus": "cacti", "fungus": "fungi",
-    "octopus": "octopi", "hippopotamus": "hippopotami", "antenna": "antennae", "larva": "larvae", "alga": "algae",
-    "bacterium": "bacteria", "aquarium": "aquaria", "stadium": "stadia", "oasis": "oases", "axis": "axes",
-    "index": "indices", "matrix": "matrices", "quiz": "quizzes", "penny": "pence",
-}  # fmt: skip
-_NO_PLURALS = {"as", "is", "us", "his", "its", "has", "was", "yes", "this", "does", "news", "gas", "bus", "lens"}
-_TAKES_ES = re.compile(r"(?:[sxzo]|[cs]h)$")
+# As a word processor counts them: "black-and-white" is one.
+COUNTED_WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}][^\s{UNSPACED}]*")
+_ARTICLE_AT_END = re.compile(r"\b(an?) $", re.IGNORECASE)
+# By the first sound: a vowel that is not said "you" or "one", a silent h, or a letter that is spelled out.
+_TAKES_AN = re.compile(
+    r"(?i:(?!uni(?!n)|u[lr]y|us[be]|u[ka-]|ut[ei]|ur[iao]|eu|ew|one)[aeiou]|hour|heir)|(?!RAM|SIM|MIDI)[FHLMNRSX][A-Z-]"
+)
 
 
-def _plurals(word: str) -> set[str]:
-    found = {word.removesuffix(one) + many for one, many in _ENDINGS.items() if word.endswith(one)}
-    found |= {_WORDS.get(word, word + "s"), word + "s", re.sub(r"(?<=[^aeiou])y$", "ie", word) + "s"}
-    return (found | ({word + "es"} if _TAKES_ES.search(word) else set())) - _NO_PLURALS
+def lists(section: str) -> dict[str, list[str]]:
+    return {name: [entry.strip() for entry in text.split(",")] for name, text in _LISTS[section].items()}
 
 
-def in_any_number(word: str) -> set[str]:
-    """Of a word in lower case, which may itself be a plural."""
-    guesses = {word[:-1], word[:-2], word[:-3] + "y", *(one for one, many in _WORDS.items() if many == word)}
-    guesses |= {word.removesuffix(many) + one for one, many in _ENDINGS.items() if word.endswith(many)}
-    singulars = {guess for guess in guesses if len(guess) > 1 and word in _plurals(guess)} | {word}
-    return singulars.union(*map(_plurals, singulars))
+WORDS = {name: frozenset(entries) for name, entries in lists("words").items()}
+DETERMINERS = WORDS["determiners"] | WORDS["singular_determiners"]
+LINKS = WORDS["prepositions"] | WORDS["other_links"]
+_PLURALS = lists("plurals")
+_ENDINGS = dict(sorted(map(str.split, _PLURALS["endings"]), key=lambda pair: -len(pair[0])))
+_IRREGULAR = dict(map(str.split, _PLURALS["words"]))
 
 
 def words_of(text: str) -> list[str]:
     return WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def count_words(text: str) -> int:
+    return len(COUNTED_WORD.findall(text))
+
+
+def plural_of(name: str) -> str:
+    """Of a noun, or of a name such as "snow goose" or "bird of prey"."""
+    head, of, rest = name.partition(" of ")
+    start, space, word = head.rpartition(" ")
+    if ending := next((ending for ending in _ENDINGS if word.endswith(ending)), None):
+        word = word.removesuffix(ending) + _ENDINGS[ending]
+    else:
+        word = _IRREGULAR.get(word) or _with_s(word)
+    return start + space + word + of + rest
+
+
+def _with_s(word: str) -> str:
+    return word + "es" if re.search("(?:[sxz]|[cs]h)$", word) else re.sub("(?<=[^aeiou])y$", "ie", word) + "s"
+
+
+def singular_of(word: str) -> str:
+    """Of a word in lower case. Only the regular plurals of unknown words come here, so it may cut roughly."""
+    if word in _PLURALS["none"] or not re.search("[^isu'’]s$", word):
+        return word
+    return (
+        re.sub("ies$", "y", word) if word.endswith("ies") else re.sub("(?<=[cs]h)es$|(?<=ss)es$|(?<=x)es$|s$", "", word)
+    )
+
+
+def in_any_number(word: str) -> set[str]:
+    """The singulars and plurals that a word in lower case may have. A form that is no word does no harm."""
+
+    def plurals(one: str) -> set[str]:
+        return {plural_of(one), _with_s(one), one + "s", re.sub("o$", "oe", one) + "s"} - set(_PLURALS["none"])
+
+    guesses = {word[:-1], word[:-2], word[:-3] + "y", *(one for one, many in _IRREGULAR.items() if many == word)}
+    guesses |= {word.removesuffix(many) + one for one, many in _ENDINGS.items() if word.endswith(many)}
+    singulars = {guess for guess in guesses if len(guess) > 1 and word in plurals(guess)} | {word}
+    return singulars.union(*map(plurals, singulars))
+
+
+def with_article(name: str) -> str:
+    return f"{'an' if _TAKES_AN.match(name) else 'a'} {name}"
+
+
+def replaced(text: str, start: int, end: int, words: str, takes_article: bool = True) -> str:
+    """With `words` in that place, and an "a" or "an" before them made to suit, or dropped."""
+    before, after = text[:start], (words + text[end:]).lstrip(" ")
+    if article := _ARTICLE_AT_END.search(before):
+        before, after = before[: article.start()], with_article(after) if takes_article else after
+    return capitalized(before + after) if text[:1].isupper() else before + after
+
+
+def capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def listed(parts: list[str]) -> str:
+    """As in "a cup, a plate and a fork"."""
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def without(text: str, start: int, end: int) -> str:
+    """Less those words, and the "and" that joins them to another adjective."""
+    if joined := re.search(r" and $", text[:start]):
+        return text[: joined.start()] + text[end:]
+    end += len(re.findall(r"^(?:['’]s\b|-| and(?= ))?\s*", text[end:])[0])
+    if WORD.match(text, end):
+        return replaced(text, start, end, "")
+    result = (text[:start].rstrip() + text[end:]).lstrip(",;: ")
+    return capitalized(result) if text[0].isupper() else result

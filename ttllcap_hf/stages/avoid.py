@@ -1,4 +1,4 @@
-"""Which tokens would take a beam into a banned word."""
+"""What a search must not write: doubtful things, banned words, and an end before `min_words`."""
 
 import re
 from collections import Counter, defaultdict
@@ -10,10 +10,11 @@ import torch
 
 from ..decoder.shortlist import Shortlist, add_gains
 from ..language.ban import Ban, ban_of
-from ..language.words import LETTER, WORD, words_of
-from .evidence import Evidence
+from ..language.phrases import terms_of
+from ..language.words import LETTER, WORD, WORDS, count_words, words_of
+from .evidence import Evidence, Photo
+from .ground import doubt_of
 from .prompt import tokenize_text
-from .shape import count_words
 
 _MOSTLY = 4  # A whole word is given up only if it leads into a banned phrase this many times as often as not.
 
@@ -118,28 +119,57 @@ def pieces_of(tokenizer: Any) -> Pieces:
 
 
 _FORBIDDEN = 1000.0  # More than guidance gives. It is finite, so that sampling always has a token left.
+_PER_DOUBT, _MOST_FOR_DOUBT, _SLIGHT_DOUBT = 16.0, 6.0, 0.06  # What a word loses, and the doubt that is let pass.
+_NEAR = 32  # Captions that show what a photo is likely to be called.
+
+
+def _doubts(photo: Photo, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    """The first tokens of the words that the nearest captions claim, and the least doubt of any use that each has."""
+    if (facts := photo.facts) is None or not evidence.is_grounded:
+        return np.empty(0, np.int64), np.empty(0)
+    by_name, by_word = dict[tuple[str, str], float](), dict.fromkeys(WORDS["never_last"], 0.0)
+    for text in photo.ballots:
+        for term in terms_of(text):
+            if (doubt := by_name.get(term[:2])) is None:
+                doubt = by_name[term[:2]] = doubt_of(term, facts, evidence.settings.fact_threshold)
+            for word in text[term.start : term.end].split():
+                by_word[word] = min(by_word.get(word, 1.0), doubt)
+    by_token: dict[int, float] = {}
+    for (token, *_), doubt in zip(evidence.wording.as_written(list(by_word)), by_word.values(), strict=True):
+        by_token[token] = min(by_token.get(token, 1.0), doubt)
+    doubtful = {token: doubt for token, doubt in by_token.items() if doubt > _SLIGHT_DOUBT}
+    return np.fromiter(doubtful, np.int64), np.fromiter(doubtful.values(), float)
 
 
 class Rules:
     def __init__(self, evidence: Evidence) -> None:
         settings, self._tokenizer = evidence.settings, evidence.wording.tokenizer
-        self._min_words, self._ending = settings.min_words, pieces_of(self._tokenizer).ending
-        paths = paths_of(ban_of(settings.banned), self._tokenizer) if settings.banned else None
-        self._avoidances = [Avoidance(paths, photo.near_texts or []) for photo in evidence.photos] if paths else []
+        self._min_words, ban = settings.least_words, ban_of(settings.banned).unavoidable()
+        paths = paths_of(ban, self._tokenizer) if ban.forms else None
+        self._avoidances = (
+            [Avoidance(paths, photo.nearest[:_NEAR] or photo.prompted.texts) for photo in evidence.photos]
+            if paths
+            else []
+        )
+        self._doubts = [_doubts(photo, evidence) for photo in evidence.photos]
 
     def add_bonus(
         self, log_probs: torch.Tensor, images: torch.Tensor, written: torch.Tensor, shortlist: Shortlist | None
     ) -> None:
         """Takes from `log_probs`, (images, beams, columns), given each beam's tokens so far."""
-        width, rows = written.shape[1], written.flatten(0, 1).tolist()
-        texts = self._tokenizer.batch_decode(rows, skip_special_tokens=True) if written.shape[2] else [""] * len(rows)
-        beams, tokens = list[int](), list[np.ndarray]()
-        for beam, (image, text) in enumerate(zip(images.repeat_interleave(width).tolist(), texts, strict=True)):
-            found = self._avoidances[image].forbidden(text) if self._avoidances else []
-            found += [self._ending] if count_words(text) < self._min_words else []
-            beams += [beam] * len(found)
-            tokens += found
-        if tokens:
-            owners = np.repeat(beams, list(map(len, tokens)))
-            losses = np.full(len(owners), -_FORBIDDEN)
-            add_gains(log_probs, images.cpu().numpy(), owners, np.concatenate(tokens), losses, shortlist)
+        owners = images.repeat_interleave(written.shape[1]).tolist()
+        tokens, doubts = zip(*(self._doubts[image] for image in owners), strict=True)
+        changes = [(tokens, np.minimum(_PER_DOUBT * (np.concatenate(doubts) - _SLIGHT_DOUBT), _MOST_FOR_DOUBT))]
+        if self._avoidances or self._min_words:
+            rows = written.flatten(0, 1).tolist()
+            texts = self._tokenizer.batch_decode(rows, skip_special_tokens=True) if rows[0] else [""] * len(rows)
+            tokens = tuple(map(self._forbidden, owners, texts))
+            changes.append((tokens, np.full(sum(map(len, tokens)), _FORBIDDEN)))
+        for tokens, losses in changes:
+            beams = np.repeat(np.arange(len(tokens)), list(map(len, tokens)))
+            add_gains(log_probs, images.cpu().numpy(), beams, np.concatenate(tokens), -losses, shortlist)
+
+    def _forbidden(self, image: int, text: str) -> np.ndarray:
+        found = self._avoidances[image].forbidden(text) if self._avoidances else []
+        found += [pieces_of(self._tokenizer).ending] if count_words(text) < self._min_words else []
+        return np.concatenate([np.empty(0, np.int64), *found])

@@ -7,42 +7,56 @@ from dataclasses import replace
 import numpy as np
 
 from ..encoders.base import Encoder, unit
+from ..language.phrases import terms_of
 from ..records import Candidate
-from ..settings import Settings
 from .evidence import Evidence, Photo
-from .ngrams import ORDERS, count_grams, plain_words
+from .ground import is_sound
+from .ngrams import ORDERS, count_grams
 from .retrieve import rank_weights
 from .wording import Wording
 
-Scorer = Callable[[list[str], Photo, Wording], np.ndarray]
-SCORE_NAMES = ("score", "agreement", "similarity", "supported", "finished", "named")
+Scorer = Callable[[list[str], Photo, Evidence], np.ndarray]
+SCORE_NAMES = ("score", "agreement", "similarity", "supported", "finished", "facts")
 LENGTH_SIGMA = 6.0  # CIDEr-D's.
 _DESCRIBERS = 5
+_FACTS_WEIGHT = 0.15  # Agreement is about 0.1.
+_BREAK_EVEN = 0.9  # A likelier thing adds to a caption's score.
 
 
 def choose(
-    candidates: list[list[Candidate]], evidence: Evidence, encoder: Callable[[], Encoder]
+    candidates: list[list[Candidate]], evidence: Evidence, encoder: Callable[[], Encoder], wanted: int
 ) -> list[list[Candidate]]:
-    """Each photo's candidates with their scores, best first."""
+    """Up to so many of each photo's candidates, with their scores, best first."""
     ranked = [_ranked(own, photo, evidence) for own, photo in zip(candidates, evidence.photos, strict=True)]
-    return _by_similarity(ranked, evidence, encoder()) if evidence.settings.similarity_weight else ranked
+    if evidence.settings.similarity_weight:
+        ranked = _by_similarity(ranked, evidence, encoder())
+    if evidence.settings.fact_threshold:  # An alternative that is not true and whole is none.
+        ranked = [[best, *(other for other in others if other.is_whole)] for best, *others in ranked]
+    return [own[:wanted] for own in ranked]
 
 
-def _scorers(settings: Settings) -> dict[str, tuple[float, Scorer]]:
+def _scorers(evidence: Evidence) -> dict[str, tuple[float, Scorer]]:
     """Those that are on, by their name in a caption's details, with their weights."""
+    settings = evidence.settings
     weighted: dict[str, tuple[float, Scorer]] = {
         "agreement": (float(settings.consensus > 0), agreement),
         "supported": (settings.supported_weight * bool(settings.consensus), supported),
         "finished": (settings.finished_weight, finished),
-        "named": (0.5 * bool(settings.naming), named),
+        "facts": (_FACTS_WEIGHT * evidence.is_grounded, coverage),
     }
     return {name: entry for name, entry in weighted.items() if entry[0]}
 
 
 def _ranked(candidates: list[Candidate], photo: Photo, evidence: Evidence) -> list[Candidate]:
     texts = [candidate.text for candidate in candidates]
-    for name, (weight, scorer) in _scorers(evidence.settings).items():
-        values = scorer(texts, photo, evidence.wording).tolist()
+    if photo.facts and evidence.is_grounded and not evidence.copies_captions:
+        are_sound = [is_sound(text, photo.facts, evidence.settings) for text in texts]
+        candidates = [
+            replace(each, is_flawed=each.is_flawed or not sound)
+            for each, sound in zip(candidates, are_sound, strict=True)
+        ]
+    for name, (weight, scorer) in _scorers(evidence).items():
+        values = scorer(texts, photo, evidence).tolist()
         candidates = [_scored(each, name, value, weight) for each, value in zip(candidates, values, strict=True)]
     return sorted(candidates, key=_rank)
 
@@ -56,7 +70,7 @@ def _by_similarity(ranked: list[list[Candidate]], evidence: Evidence, encoder: E
         scored = [
             _scored(each, "similarity", float(next(vectors) @ photo.query), settings.similarity_weight) for each in best
         ]
-        result.append(sorted(sorted(scored, key=_rank) + own[len(best) :], key=lambda each: each.is_flawed))
+        result.append(sorted(sorted(scored, key=_rank) + own[len(best) :], key=lambda each: _rank(each)[:2]))
     return result
 
 
@@ -65,33 +79,39 @@ def _scored(candidate: Candidate, name: str, value: float, weight: float) -> Can
     return replace(candidate, scores={**candidate.scores, name: value, "score": total})
 
 
-def _rank(candidate: Candidate) -> tuple[bool, float]:
-    return candidate.is_flawed, -candidate.scores.get("score", 0.0)
+def _rank(candidate: Candidate) -> tuple[bool, bool, float]:
+    return candidate.is_flawed, candidate.is_short, -candidate.scores.get("score", 0.0)
 
 
-def agreement(texts: list[str], photo: Photo, wording: Wording) -> np.ndarray:
+def agreement(texts: list[str], photo: Photo, evidence: Evidence) -> np.ndarray:
     """CIDEr-D against the nearest captions, weighted by their rank, with the store as corpus."""
-    return pairwise(texts, photo.nearest, wording) @ rank_weights(len(photo.nearest))
+    nearest = photo.nearest
+    return pairwise(texts, nearest, evidence.wording) @ rank_weights(len(nearest))
 
 
-def supported(texts: list[str], photo: Photo, wording: Wording) -> np.ndarray:
+def supported(texts: list[str], photo: Photo, evidence: Evidence) -> np.ndarray:
     """Less the number of uncommon words that five of the nearest captions, drawn by rank, are expected to lack."""
-    shares: Counter[int] = Counter()
-    for words, vote in zip(wording.as_words(photo.nearest), rank_weights(len(photo.nearest)), strict=True):
+    wording, nearest, shares = evidence.wording, photo.nearest, Counter[int]()
+    for words, vote in zip(wording.as_words(nearest), rank_weights(len(nearest)), strict=True):
         shares.update(dict.fromkeys(words, vote))
     uncommon = ([word for word in set(words) if not wording.is_common(word)] for words in wording.as_words(texts))
     return np.array([-sum((1 - shares[word]) ** _DESCRIBERS for word in words) for words in uncommon], float)
 
 
-def finished(texts: list[str], photo: Photo, wording: Wording) -> np.ndarray:
+def finished(texts: list[str], photo: Photo, evidence: Evidence) -> np.ndarray:
     """-1 for a text that ends where the store's captions go on. Agreement alone would take "a cat on top of a"."""
-    return np.array([-float(not words or wording.is_never_last(words[-1])) for words in wording.as_words(texts)])
+    return np.array([-float(not evidence.wording.is_finished(text)) for text in texts])
 
 
-def named(texts: list[str], photo: Photo, wording: Wording) -> np.ndarray:
-    subject = photo.subject
-    forms = [plain_words(name) + " " for name in (subject.name, subject.plural)] if subject else [""]
-    return np.array([-float(not any(form in plain_words(text) + " " for form in forms)) for text in texts])
+def coverage(texts: list[str], photo: Photo, evidence: Evidence) -> np.ndarray:
+    """What the things and people that a text names are worth: a sure one adds, and a doubtful one takes away."""
+    facts = photo.facts
+    assert facts is not None
+    named = (
+        {term.name: facts.of_term(term) for term in terms_of(text) if term.kind in ("thing", "person")}
+        for text in texts
+    )
+    return np.array([sum(value - _BREAK_EVEN for value in values.values()) for values in named], float)
 
 
 def pairwise(candidates: list[str], neighbours: list[str], wording: Wording) -> np.ndarray:

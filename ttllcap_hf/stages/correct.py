@@ -9,8 +9,9 @@ import numpy as np
 from ..library.personal_store import Correction
 from ..records import Candidate
 from .evidence import Evidence, Photo
+from .judge import tags_of
 from .renaming import has_personal_subject, is_rewritten, reworded, share_subject
-from .shape import fitted
+from .shape import shape
 
 # Cosines between SigLIP 2's vectors of two photos. docs/review.md says what they were chosen on.
 SAME_SHOT = 0.96  # The photo itself, resized, or the next of a burst.
@@ -54,17 +55,15 @@ class Suggester:
 def correct(candidates: list[Candidate], photo: Photo, evidence: Evidence) -> list[Candidate]:
     """With a person's wording first, where a correction applies."""
     best, settings = candidates[0], evidence.settings
-    if not (photo.matches and photo.corrections):
+    if not (photo.facts and photo.corrections):
         return candidates
-    if (suggestion := suggest(best.text, photo.matches.tags, photo.corrections)) is None:
+    if (suggestion := suggest(best.text, tags_of(photo.facts), photo.corrections)) is None:
         return candidates
-    text, is_flawed = (
-        fitted(suggestion.caption, settings, evidence.wording) if settings.has_rules else (suggestion.caption, False)
-    )
-    if is_flawed or not text:  # The model's own caption keeps to the rules.
+    [shaped] = shape([suggestion.caption], settings, evidence.wording)
+    if not (shaped.text and shaped.is_whole):  # The model's own caption keeps to the rules.
         return candidates
     is_seen = suggestion.similarity >= SAME_SHOT  # A person has seen this very photo.
-    return [Candidate(text, confidence=1.0 if is_seen else None, is_persons=True), *candidates]
+    return [Candidate(shaped.text, confidence=1.0 if is_seen else None, is_persons=True), *candidates]
 
 
 def suggest(caption: str, tags: Sequence[str], near: Near) -> Suggestion | None:

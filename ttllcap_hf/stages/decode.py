@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..settings import Settings
 from ..support.errors import require
 from ..support.processes import batched
+from .evidence import Evidence
+from .guide import guide_for
 
 _WHOLE_CAPTION = 32  # Tokens enough for a caption to end by itself.
 
@@ -16,20 +17,22 @@ class Drafts(NamedTuple):
     most_tokens: int | None  # A limit that the search has left to shaping.
 
 
-def decode(model: Any, tokenizer: Any, arguments: Mapping[str, Any], settings: Settings, guide: Any) -> Drafts:
+def decode(model: Any, arguments: Mapping[str, Any], evidence: Evidence) -> Drafts:
     """`arguments` are those of `generate`. Where there is a choice to make, every beam or sample is a draft."""
     wanted, limit = (model.generation_value(name, arguments) for name in ("num_return_sequences", "max_new_tokens"))
-    changes, most_tokens = {}, None
+    if evidence.copies_captions or evidence.settings.style == "tags":
+        return Drafts([[] for _ in evidence.photos], wanted or 1, limit)
+    settings, changes, most_tokens = evidence.settings, {}, None
     if settings.has_choice:
         changes["num_return_sequences"] = max(model.generation_value("num_beams", arguments) or 1, wanted or 1)
         if model.generation_value("do_sample", arguments):
             changes["num_beams"] = 1  # Beams that sample are nearly alike; independent samples make better drafts.
-    if limit and (settings.finished_weight or settings.limits_words):
-        fits = settings.min_words <= limit
-        require(fits, "min_words", settings.min_words, f"at most max_new_tokens, which is {limit}")
+    if limit and (settings.finished_weight or settings.limits_words or settings.fact_threshold):
+        fits = settings.least_words <= limit
+        require(fits, "min_words", settings.least_words, f"at most max_new_tokens, which is {limit}")
         # Only a whole caption shows where its phrases end.
         room = model.room_after(arguments["attention_mask"])
         changes["max_new_tokens"], most_tokens = max(limit, min(_WHOLE_CAPTION, room)), limit
-    tokens = model.search(**{**arguments, **changes}, guide=guide)
-    texts = [text.strip() for text in tokenizer.batch_decode(tokens, skip_special_tokens=True)]
+    tokens = model.search(**{**arguments, **changes}, guide=guide_for(evidence))
+    texts = [text.strip() for text in evidence.wording.tokenizer.batch_decode(tokens, skip_special_tokens=True)]
     return Drafts(list(batched(texts, len(texts) // len(arguments["input_ids"]))), wanted or 1, most_tokens)

@@ -1,15 +1,17 @@
 """What is known of a batch of photos before the decoder writes. It holds no model and no store, so it pickles small."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..language.things import Thing
 from ..library.personal_store import Correction
-from ..records import Neighbours
+from ..records import Neighbours, Reading
 from ..settings import Settings
-from .vocabulary import Matches
+from .facts import Facts
 from .wording import Wording
+
+_SMALL_STORE = 200
 
 
 @dataclass(frozen=True)
@@ -17,10 +19,10 @@ class Photo:
     query: np.ndarray  # Its unit vector.
     prompted: Neighbours  # As they stand in its prompt.
     nearest: list[str]  # The captions that guide the search and the choice, most similar first.
-    subject: Thing | None = None
-    matches: Matches | None = None
-    near_texts: list[str] | None = None
-    corrections: list[tuple[float, Correction]] | None = None
+    ballots: Sequence[str] = ()  # Those that voted for its facts.
+    facts: Facts | None = None  # Only where something asks for them.
+    corrections: Sequence[tuple[float, Correction]] = ()  # Those that may apply, with their cosines, nearest first.
+    reading: Reading | None = None  # The words in it.
 
 
 @dataclass(frozen=True)
@@ -30,3 +32,14 @@ class Evidence:
     wording: Wording
     encoder: tuple[str, str | None]  # Its name, and how texts are prepared for it.
     details: bool = False  # Whether tags and confidence are wanted.
+    store_size: int = 0
+
+    @property
+    def is_grounded(self) -> bool:
+        """Whether captions are held to the facts, which needs English."""
+        return bool(self.settings.fact_threshold) and self.wording.is_english
+
+    @property
+    def copies_captions(self) -> bool:
+        """Whether the store is too small to piece a true caption together from, so that its nearest is taken whole."""
+        return bool(self.settings.fact_threshold) and 0 < self.store_size < _SMALL_STORE

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from ..decoder.shortlist import Shortlist, add_gains
+from ..language.ban import ban_of
 from .avoid import Rules
 from .evidence import Evidence
 from .ngrams import HASH_FACTOR, ORDERS, NgramWeights, count_grams, extend_keys
@@ -93,15 +94,12 @@ class Guide:
             log_probs.flatten(0, 1)[torch.from_numpy(done)] -= _GOING_ON
             add_gains(log_probs, running, done, np.full(len(done), end), np.full(len(done), _GOING_ON), shortlist)
 
-    def as_logits_processor(self, prompt_length: int) -> "_Processor":
-        return _Processor(self, prompt_length)
 
+class Steering:
+    """All that changes the scores in a search: any guidance, and on top of it what must not be written."""
 
-class RuledGuide:
-    """The user's rules, on top of any guidance."""
-
-    def __init__(self, rules: Rules, guide: Guide | None, images: int) -> None:
-        self._rules, self._guide, self.images = rules, guide, images
+    def __init__(self, guide: Guide | None, rules: Rules, images: int) -> None:
+        self._guide, self._rules, self.images = guide, rules, images
         self.shortlist = guide and guide.shortlist
 
     def add_bonus(
@@ -115,39 +113,29 @@ class RuledGuide:
         return _Processor(self, prompt_length)
 
 
-def guide_for(evidence: Evidence) -> Guide | RuledGuide | None:
+def guide_for(evidence: Evidence) -> Steering | None:
     settings = evidence.settings
     guide = _consensus_guide(evidence) if settings.consensus and settings.guidance else None
-    return RuledGuide(Rules(evidence), guide, len(evidence.photos)) if settings.banned or settings.min_words else guide
+    is_steered = guide or settings.banned or settings.min_words or evidence.is_grounded
+    return Steering(guide, Rules(evidence), len(evidence.photos)) if is_steered else None
 
 
 def _consensus_guide(evidence: Evidence) -> Guide:
     settings, wording = evidence.settings, evidence.wording
-    voters, forms = (
-        [wording.as_written(photo.nearest) for photo in evidence.photos],
-        wording.word_forms if settings.repeat_penalty else None,
-    )
+    # Without the banned words, the nearest captions show the search what to write in their place.
+    ban = ban_of(settings.banned).unavoidable()
+    nearest = [wording.as_written(list(map(ban.reworded, photo.nearest))) for photo in evidence.photos]
+    forms = wording.word_forms if settings.repeat_penalty else None
     stop = wording.full_stop if settings.finished_weight else None
     ending = None if stop is None else (stop, wording.tokenizer.eos_token_id)
-    # A store of a few captions lacks the words that join a sentence.
-    shortlist = (
-        _shortlist(evidence, voters) if settings.shortlist and settings.shortlist <= len(wording.commonest) else None
-    )
-    return Guide(voters, wording.written_weights, settings.guidance, forms, settings.repeat_penalty, ending, shortlist)
-
-
-def _shortlist(evidence: Evidence, voters: list[list[list[int]]]) -> Shortlist:
-    wording = evidence.wording
-    names = [
-        wording.as_written([subject.phrase, subject.plural] if subject else [])
-        for subject in (photo.subject for photo in evidence.photos)
-    ]
-    shared = [wording.tokenizer.eos_token_id, *wording.commonest[: evidence.settings.shortlist]]
-    return Shortlist([texts + own for texts, own in zip(voters, names, strict=True)], shared)
+    shortlist = None
+    if settings.shortlist and settings.shortlist <= len(wording.commonest):  # A few captions lack the joining words.
+        shortlist = Shortlist(nearest, [wording.tokenizer.eos_token_id, *wording.commonest[: settings.shortlist]])
+    return Guide(nearest, wording.written_weights, settings.guidance, forms, settings.repeat_penalty, ending, shortlist)
 
 
 class _Processor:
-    def __init__(self, guide: Guide | RuledGuide, prompt_length: int) -> None:
+    def __init__(self, guide: Steering, prompt_length: int) -> None:
         self.guide, self.prompt_length = guide, prompt_length
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:

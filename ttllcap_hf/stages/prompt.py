@@ -34,16 +34,14 @@ def arrange(neighbours: Neighbours, order: str, seed: int) -> Neighbours:
 
 def prompt_context(settings: Settings, captions: Sequence[str], classes: Mapping[str, str] | None = None) -> list[str]:
     """The parts that come before the prompt's ending."""
-    names = dict(classes or {})
-    subject = names.pop("subject", None)
-    parts = [SLOT.sub(lambda slot: names[slot[1]], settings.socratic_template)] if names else []
+    parts = [SLOT.sub(lambda slot: classes[slot[1]], settings.socratic_template)] if classes else []
     if captions:
         before, after = settings.retrieval_template.split("{captions}")
         listed = settings.separator.join(captions)
         if after and not after[0].isalnum():  # The template's full stop takes the place of the last caption's.
             listed = listed.removesuffix(after[0]).rstrip()
         parts.append(before + listed + after)
-    return [*parts, settings.subject_template.replace("{subject}", subject)] if subject else parts
+    return parts
 
 
 def tokenize_text(tokenizer: Any, texts: list[str]) -> list[list[int]]:

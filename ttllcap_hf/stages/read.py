@@ -13,12 +13,11 @@ import numpy as np
 from joblib import cpu_count
 
 from ..language.ban import ban_of
-from ..language.words import UNSPACED
+from ..language.words import UNSPACED, count_words
 from ..photos.images import load_image
 from ..photos.inputs import TakenImage
 from ..records import Caption, Line, Reading
 from ..settings import Settings
-from .shape import count_words
 
 FINDING_SIDE = 960  # Lines are found in a copy of at most this many pixels each way, and read in one twice as large.
 _MOST_THREADS = 4  # Each takes some hundred MB.

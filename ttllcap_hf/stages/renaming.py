@@ -5,8 +5,63 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..language.phrases import Parsed, Phrase, parse
-from ..language.things import Thing
+from ..language.phrases import LOOKS, TOKEN, is_name, phrases_of
+from ..language.things import Thing, lexicon
+from ..language.words import DETERMINERS, LINKS, WORDS
+
+
+class Phrase(NamedTuple):
+    start: int
+    core: int
+    end: int
+    name: str
+    general: str
+    is_plural: bool
+    is_personal: bool  # Whether it has a proper name, a number, "my" or "our".
+    link: str
+    stems: frozenset[str]
+
+    @property
+    def kinds(self) -> set[str]:
+        return {self.name, self.general}
+
+
+class Parsed(NamedTuple):
+    phrases: tuple[Phrase, ...]
+    subject: Phrase | None
+    stems: frozenset[str]
+
+
+def parse(text: str) -> Parsed:
+    phrases = []
+    for start, core, end, head, link in phrases_of(text):
+        tokens, mentions = list(TOKEN.finditer(text, start, end)), list(lexicon().mentions(text[start:end]))
+        kinds = {
+            start + at for found in mentions for at in range(found.start, found.end) if not found.thing.name.islower()
+        }
+        names = [token for token in tokens if token.start() and token.start() not in kinds and is_name(token[0])]
+        names += [token for token in tokens if re.search(r"(?i)^(?:my|our)$|\d.*\w|\w.*\d", token[0])]
+        noun = mentions[-1] if mentions and tokens[-1] in names else head
+        is_bare = len(tokens) == 1 and start == 0 and is_name(tokens[0][0]) and not (mentions or head.is_plural)
+        is_personal = bool(names) or (is_bare and not text[end:].startswith(" of "))
+        name, general = noun.thing.name.lower(), noun.thing.general.lower()
+        phrases.append(
+            Phrase(start, core, end, name, general, noun.is_plural, is_personal, link, _stems(text[start:end]))
+        )
+    # Neither a trigger word before a comma nor "a photo of" is what a caption is about.
+    subjects = (
+        each
+        for each in phrases
+        if each.name not in WORDS["pictures"] | {"piece"}
+        and not (each.start == 0 and re.match(r"[,:]\s*(?:an?|the|our|my)\b", text[each.end :]))
+    )
+    return Parsed(tuple(phrases), next(subjects, None), _stems(text))
+
+
+def _stems(text: str) -> frozenset[str]:
+    words = {word for word in TOKEN.findall(text.lower()) if word[-1].isalnum()}
+    telling = words - DETERMINERS - LINKS - LOOKS - WORDS["pictures"] - {"piece"}
+    return frozenset(re.sub(r"(?<=\w{3})(?:['’]s|ing|ers?|ed|e?s|e)$", "", word) for word in telling)
 
 
 class _Renaming(NamedTuple):

@@ -1,6 +1,6 @@
 """From query vectors to all that the decoder sees. Training and inference share this path."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -66,23 +66,20 @@ class Retriever:
         self,
         queries: np.ndarray,
         writer: PromptWriter,
-        voters: int = 0,
+        wanted: int = 0,
         exclusions: Sequence[Exclusion] | None = None,
-        name_subjects: Callable[[list[Neighbours]], Sequence[str | None]] | None = None,
     ) -> Conditioning:
-        """`voters` is how many neighbours are wanted beside those for the decoder."""
+        """`wanted` is how many neighbours are wanted beside those for the decoder."""
         settings, store = writer.settings, self.store
         neighbours = retrieved = [NO_NEIGHBOURS] * len(queries)
         vectors = queries
-        if store is not None and (count := max(settings.k, settings.projection, voters)):
+        if store is not None and (count := max(settings.k, settings.projection, wanted)):
             neighbours = find_neighbours(store, queries, max(count, MMR_POOL if settings.mmr_lambda else 0), exclusions)
             neighbours = [added_first(found, store.added_from) for found in neighbours]
             retrieved = select(store, neighbours, settings.k, settings.mmr_lambda)
             if settings.projection:
                 vectors = np.stack([self._project(store, found.first(settings.projection)) for found in neighbours])
         classes = detect_classes(self.vocabularies, queries)
-        for slots, subject in zip(classes, name_subjects(neighbours) if name_subjects else (), strict=False):
-            slots.update({"subject": subject} if subject else {})
         return Conditioning(writer.write(retrieved, classes), vectors, neighbours)
 
     def _project(self, store: Datastore, neighbours: Neighbours) -> np.ndarray:

@@ -6,26 +6,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..language.phrases import is_english
+from ..language.words import COUNTED_WORD, WORDS
 from ..support.processes import batched
 from .ngrams import NgramWeights, plain_words
 from .prompt import tokenize_text
 
-_RARELY_LAST, _FEW_USES = 0.02, 5
+_RARELY_LAST, _OFTEN_LAST, _FEW_USES = 0.02, 0.04, 5
 _COMMON = 0.1  # Uses per caption.
 _SMALL_STORE = 2000
 _MOST_REMEMBERED = 25_000
 _AT_ONCE = 1000  # A tokenizer holds kilobytes for each text of a call.
 _FORMS, _REPEATABLE = 4, ("the", "and")
-_ENGLISH = Path(__file__).parents[1] / "starter" / "captions"
-
-
-def _uses_and_endings(captions: list[list[int]]) -> tuple[Counter[int], Counter[int]]:
-    return Counter(chain.from_iterable(captions)), Counter(tokens[-1] for tokens in captions if tokens)
 
 
 def _remembered(
@@ -113,29 +109,47 @@ class Wording:
     def word_weights(self) -> NgramWeights:
         return NgramWeights(self._sample_words)
 
-    def ending_share(self, token: int) -> float:
-        """How often a caption ends with this token, of the times that it is used. A rare token is given the benefit."""
-        uses, endings = self._endings
-        if uses[token] < 1 / _RARELY_LAST and len(self.sample) < _SMALL_STORE:
-            uses, endings = self._endings_with_english
-        return (endings[token] + 1) / max(uses[token], _FEW_USES)
+    @cached_property
+    def is_english(self) -> bool:
+        """A captioner with no store writes English, as its prompt does."""
+        return not self.sample or is_english(self.sample[:200])
+
+    def is_finished(self, text: str) -> bool:
+        """Whether it ends as the store's captions do, and not as "a cat on top of a"."""
+        (words,) = self.as_words([text])
+        return bool(words) and not self._is_never_last(words[-1])
+
+    def usual_ends(self, text: str) -> list[int]:
+        """Where any language may be cut: after a word that often ends a caption, and before one that never does."""
+        found = list(COUNTED_WORD.finditer(text))
+        words = [tokens or [0] for tokens in self.as_words([word[0] for word in found])]
+        return [
+            word.start() + len(word[0].rstrip(",;:.!?"))
+            for word, own, following in zip(found, words, words[1:], strict=False)
+            if self._ending_share(own[-1]) >= _OFTEN_LAST and self._is_never_last(following[-1])
+        ]
 
     def is_common(self, token: int) -> bool:
         return self._endings[0][token] >= _COMMON * len(self.sample)
 
-    def is_never_last(self, token: int) -> bool:
-        """Whether it is common but hardly ever ends a caption: in English "a", "of", "with" and their like."""
-        return self.ending_share(token) < _RARELY_LAST
+    def _is_never_last(self, token: int) -> bool:
+        is_seldom_seen = self._endings[0][token] < 1 / _RARELY_LAST and len(self.sample) < _SMALL_STORE
+        return self._ending_share(token) < _RARELY_LAST or (is_seldom_seen and token in self._english_links)
+
+    def _ending_share(self, token: int) -> float:
+        """How often a caption ends with this token, of the times that it is used. A rare token is given the benefit."""
+        uses, endings = self._endings
+        return (endings[token] + 1) / max(uses[token], _FEW_USES)
 
     @cached_property
     def _endings(self) -> tuple[Counter[int], Counter[int]]:
-        return _uses_and_endings(self._sample_words)
+        captions = self._sample_words
+        return Counter(chain.from_iterable(captions)), Counter(tokens[-1] for tokens in captions if tokens)
 
     @cached_property
-    def _endings_with_english(self) -> tuple[Counter[int], Counter[int]]:
-        """A few captions can't show where sentences end, so some of the starter's are counted too."""
-        english = [line for path in sorted(_ENGLISH.glob("*.txt")) for line in path.read_text("utf-8").splitlines()]
-        return _uses_and_endings(self._sample_words + (self.as_words(english[::5]) if english else []))
+    def _english_links(self) -> set[int]:
+        """A few captions can't show where sentences end."""
+        return {tokens[0] for tokens in self.as_words(sorted(WORDS["never_last"])) if len(tokens) == 1}
 
     @cached_property
     def _sample_words(self) -> list[list[int]]:

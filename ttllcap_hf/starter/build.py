@@ -15,8 +15,10 @@ from ..datastore.indexing import Plan, index_captions
 from ..encoders.factory import load_encoder
 from ..hub.layout import CONFIG_FILE, DATASTORE_FOLDER, TRAINED_FILE, VECTORS_FILE
 from ..language import things
+from ..language.aspects import own_aspects
 from ..language.things import read_things
-from ..stages import vocabulary as matching
+from ..stages.directions import probes_of
+from ..stages.vocabulary import descriptions
 from ..support.devices import choose_device
 from ..support.files import staged, write_text
 
@@ -24,7 +26,7 @@ SHIPPED = Plan("SQ8", keep_duplicates=True)  # A byte for each dimension, and ev
 
 
 def build(destination: Path, flags: list[str]) -> int:
-    """Keeps only what cannot be downloaded: the adapter, the store and the vocabulary's vectors."""
+    """Keeps only what cannot be downloaded: the adapter, the store and the vectors of names and aspects."""
     if destination.exists():
         sys.exit(f"{destination} already exists; choose another name.")
     with tempfile.TemporaryDirectory() as run:
@@ -35,8 +37,8 @@ def build(destination: Path, flags: list[str]) -> int:
         with staged(destination) as draft:
             encoder = load_encoder(keep_adapter(Path(run), draft), choose_device(None))
             index_captions(read_captions(starter.CAPTION_FILES), encoder, draft / DATASTORE_FOLDER, SHIPPED)
-            names = matching.descriptions(read_things(things.THINGS_FILE))
-            index_captions(names, encoder, draft / matching.VECTORS.name, SHIPPED)
+            index_captions(descriptions(read_things(things.THINGS_FILE)), encoder, draft / "things", SHIPPED)
+            index_captions(probes_of(own_aspects()), encoder, draft / "aspects", SHIPPED)
     return 0
 
 

@@ -14,7 +14,6 @@ from ..stages.prompt import PromptWriter, tokenize_text
 from ..stages.retrieve import Exclusion
 from ..stages.retriever import Retriever
 from .corpus import Queries, Row
-from .naming import NamingDrill
 
 
 @dataclass
@@ -25,7 +24,6 @@ class Collator:
     retriever: Retriever
     max_caption_tokens: int
     exclude_group: bool = True
-    naming: NamingDrill | None = None
 
     def __call__(self, rows: Sequence[Row]) -> dict[str, torch.Tensor]:
         if torch.utils.data.get_worker_info() is not None:
@@ -33,11 +31,8 @@ class Collator:
         rngs = [np.random.default_rng(row.seed) for row in rows]
         shared, noisy = zip(*map(self.queries.draw, rows, rngs), strict=True)
         texts = [[self.captions[number].text for number in row.targets] for row in rows]
-        subjects: Sequence[str | None] = [None] * len(rows)
-        if self.naming is not None:
-            subjects, texts = map(list, zip(*map(self.naming, texts, rngs), strict=True))
         exclusions = list(map(self.exclusion, rows))
-        found = self.retriever.condition(np.stack(noisy), self.writer, 0, exclusions, lambda _: subjects)
+        found = self.retriever.condition(np.stack(noisy), self.writer, 0, exclusions)
         vectors = found.vectors if self.writer.settings.projection else shared
         targets = iter(self._tokenize([text for own in texts for text in own]))
         sequences = [

@@ -19,7 +19,6 @@ from ..pipeline_ttllcap import TTLLCapPipeline
 from ..processing_ttllcap import TTLLCapProcessor
 from ..settings import Settings
 from ..stages.prompt import PromptWriter, tokenize_text
-from ..stages.vocabulary import matcher_for
 from ..support.devices import can_compile, steady_attention
 from ..support.errors import LOGGER, TTLLCapError
 from ..support.pretrained import DEFAULT_ENCODER
@@ -28,7 +27,6 @@ from . import assembly, outputs
 from .arguments import TTLLCapTrainingArguments, check_integrations, parse_configuration
 from .collator import Collator
 from .corpus import Queries, TrainingRows, caption_vectors, group_captions, in_even_style, oracle_vectors
-from .naming import NamingDrill
 from .outputs import check_recipe, training_record, validation_scores
 from .trainer import TTLLCapTrainer, Validation, from_held_out, hold_out, open_repository, publish_run
 
@@ -160,8 +158,7 @@ def build_collator(args: TTLLCapTrainingArguments, captions: Sequence[CaptionRow
     if args.even_style:
         texts = in_even_style([caption.text for caption in captions])
         captions = [caption._replace(text=text) for caption, text in zip(captions, texts, strict=True)]
-    naming = NamingDrill(matcher_for(encoder)) if captioner.settings.naming else None
-    return Collator(captions, queries, writer, captioner.retriever, args.max_new_tokens, args.exclude_group, naming)
+    return Collator(captions, queries, writer, captioner.retriever, args.max_new_tokens, args.exclude_group)
 
 
 def _report_long_captions(captions: Sequence[CaptionRow], tokenizer: Any, limit: int) -> None:

@@ -12,7 +12,7 @@ from ... import starter
 from ...photos.images import load_image
 from ...photos.search import can_read_raw, has_raw_suffix
 from ...pipeline_ttllcap import TTLLCapPipeline
-from ...stages.vocabulary import matcher_for
+from ...stages.vocabulary import vocabulary_for
 from ...support.errors import TTLLCapError
 from .stores import PastedStores, parse_captions
 from .views import data_url, render
@@ -39,7 +39,7 @@ class Answers:
         self._vectors: dict[str, np.ndarray] = {}  # By a key that only the photo's visitor has.
         self._model_in_use = threading.Lock()
         # Confidence needs it. The wait, or an encoder that can't be loaded, falls to the command and not to a visitor.
-        matcher_for(self._captioner.encoder())
+        vocabulary_for(self._captioner.encoder())
 
     def read_photo(self, upload: dict[str, str]) -> dict[str, str]:
         """`upload` has the file's `path` on the server, and its `name`."""

@@ -1,0 +1,170 @@
+"""Bringing a decoder's captions into line with the facts, and adding some that need no decoder."""
+
+import re
+from itertools import combinations
+
+from ..language.people import GENDERS, without_gender, without_identity
+from ..language.phrases import NOUN_KINDS, Term, phrases_of, renamed, terms_of, whole_ends
+from ..language.things import BROADEST, Thing, is_place, lexicon
+from ..language.words import WORDS, capitalized, lists, replaced, without
+from ..settings import Settings
+from .evidence import Evidence, Photo
+from .facts import Facts, family_of, lineage_of
+
+_SURE_PERSON = 0.95  # From this probability, a caption must name the person.
+_SURE_GENDER = 0.75  # Of the votes that give one.
+_LEAST_ROLE = 0.1  # Of the votes for a person, those that "surfer" or "child" needs.
+_KNOWN_SUBJECT = 0.35  # The vote from which the nearest captions are about the subject.
+_STORED_DRAFTS = 8
+_GREY_OPENING = re.compile(r"(?i)(?:an? )?(?:old )?black and white (?:photo|photograph|picture|image) of ")
+_WITH_A_PERSON = {name: link for link, names in lists("with_a_person").items() for name in names}
+
+
+def ground(drafts: list[str], photo: Photo, evidence: Evidence) -> list[str]:
+    """The drafts and the nearest captions made as true as they can be, and the plainest true sentence."""
+    facts, settings = photo.facts, evidence.settings
+    if settings.style == "tags":
+        return [""]
+    if not (facts and evidence.is_grounded):
+        return list(photo.ballots[:1]) if evidence.copies_captions else drafts
+    subject, plainest = named_subject(facts, settings), _plainest(facts, settings)
+    if subject and _is_new_to_the_store(subject, facts):
+        return list(dict.fromkeys([plainest, f"{capitalized(subject.phrase)}."]))
+    if evidence.copies_captions:
+        return list(photo.ballots[:1])
+    mended = [_mended(text, facts, settings) for text in dict.fromkeys([*drafts, *photo.ballots[:_STORED_DRAFTS]])]
+    shortened = (part for text in mended for part in _beginnings(text))
+    return list(filter(None, dict.fromkeys([*mended, *shortened, plainest]))) or drafts
+
+
+def is_sound(text: str, facts: Facts, settings: Settings) -> bool:
+    """Whether it guesses nothing, and names the subject and any person who is surely there."""
+    terms, subject = terms_of(text), named_subject(facts, settings)
+    wanted = [subject.name] if subject else []
+    wanted += ["person"] if facts.of_noun("person") >= _SURE_PERSON else []
+    named = {thing.name for term in terms if term.kind in NOUN_KINDS for thing in lineage_of(term.name)}
+    is_grey = "tone" in facts.aspects and bool(_GREY_OPENING.match(text))
+    for term in terms[2 * is_grey :]:
+        is_free = term.kind == "action" or (subject is not None and term.name == subject.name)
+        if not is_free and facts.of_term(term) < settings.fact_threshold:
+            return False
+    if any(phrase.link == "with" and phrase.head.thing.name in WORDS["pictures"] for phrase in phrases_of(text)):
+        return False  # "A dog with a black and white photo" speaks of the picture as if it were in it.
+    heads = [term for term in terms if term.is_head]
+    return named.issuperset(wanted) and not any(_are_one(*pair, facts) for pair in combinations(heads, 2))
+
+
+def _are_one(term: Term, other: Term, facts: Facts) -> bool:
+    """Whether one thing has two names in a caption, as in "a parrot on top of a bird"."""
+    are_rivals = term.kind == other.kind == "thing" and facts.are_rivals(term.name, other.name)
+    return are_rivals or _is_kind_of(term, other) or _is_kind_of(other, term)
+
+
+def _is_kind_of(term: Term, other: Term) -> bool:
+    is_broad_food = other.name == "food"  # "A plate of food with rice" names nothing twice.
+    return not is_broad_food and any(thing.name == other.name for thing in lineage_of(term.name))
+
+
+def _is_new_to_the_store(subject: Thing, facts: Facts) -> bool:
+    """The nearest captions are then about other things, and so is all that the decoder takes from them."""
+    vote = facts.votes.get(("noun", family_of(subject.name)[-1]), 0.0)
+    return vote < _KNOWN_SUBJECT and facts.subject.advantage > 1 and facts.of_noun("person") < _SURE_PERSON
+
+
+def doubt_of(term: Term, facts: Facts, least: float) -> float:
+    """From 0 to 1, of a noun or of the broader word that would stand in for it."""
+    if term.kind not in NOUN_KINDS:
+        return 0.0
+    if (thing := _backed(term, facts, least)) is None:
+        return 1.0
+    return 0.0 if term.kind == "setting" else 1 - facts.of_noun("person" if term.kind == "person" else thing.name)
+
+
+def named_subject(facts: Facts, settings: Settings) -> Thing | None:
+    """The vocabulary's, if the store knows nothing as near, and it is likely or the best guess that there is."""
+    thing, advantage = facts.subject
+    is_likely = facts.of_noun(thing.name) >= settings.fact_threshold or not facts.nouns(settings.fact_threshold)
+    is_backdrop = is_place(thing) and facts.of_noun("person") >= _SURE_PERSON
+    return thing if settings.naming * advantage > 1 and is_likely and not is_backdrop else None
+
+
+def person_phrase(facts: Facts) -> str:
+    """The most telling words for the photo's people that are not a guess."""
+    is_child = facts.share(("noun", "child"), "person") > 0.5
+    names = ("boy", "girl", "child") if is_child else ("man", "woman", "person")
+    if facts.share(("plural", "person"), "person") > 0.5:
+        return lexicon().thing(names[-1]).plural
+    return lexicon().thing(next(name for name in names if facts.gender_share(name) >= _SURE_GENDER)).phrase
+
+
+def _mended(text: str, facts: Facts, settings: Settings) -> str:
+    least, subject = settings.fact_threshold, named_subject(facts, settings)
+    text = original = without_identity(text if "tone" in facts.aspects else without_grey(text))
+    for term in reversed(terms_of(text)):
+        if term.kind == "action":
+            continue
+        if not term.is_head:  # A colour, or "brick" in "a brick wall".
+            is_described = any(other.phrase == term.phrase and other.is_head for other in terms_of(original))
+            if is_described and facts.of_term(term) < least:
+                text = without(text, term.start, term.end)
+        elif (thing := _backed(term, facts, least)) and thing.name != term.name:
+            text = renamed(text, term, thing)
+    text = _sharpened(text, subject) if subject else text
+    return text if text == original else without_gender(text)
+
+
+def without_grey(text: str) -> str:
+    opening = _GREY_OPENING.match(text)
+    return replaced(text, 0, opening.end(), "") if opening else text
+
+
+def _backed(term: Term, facts: Facts, least: float) -> Thing | None:
+    """The noun itself, or else the nearest broader word that the facts back: "a cat" for "a kitten"."""
+    line = lineage_of(term.name)
+    if term.kind == "person":
+        fitting = (thing for thing in line if _suits_the_person(thing.name, facts))
+        return next(fitting) if facts.of_noun("person") >= least else None
+    # A runway is no kind of airport, though that is its general word.
+    are_kinds = line[-1].name in BROADEST
+    kinds = (thing for thing in line if thing.name not in BROADEST and (are_kinds or term.name.endswith(thing.name)))
+    return next((thing for thing in [line[0], *kinds] if facts.of_noun(thing.name) >= least), None)
+
+
+def _suits_the_person(name: str, facts: Facts) -> bool:
+    is_voted = name == "person" or facts.share(("noun", name), "person") >= _LEAST_ROLE
+    return is_voted and (name not in GENDERS or facts.gender_share(name) >= _SURE_GENDER)
+
+
+def _sharpened(text: str, subject: Thing) -> str:
+    """With the subject in the place of the first noun that it is a kind of."""
+    broader, heads = (
+        [thing.name for thing in lineage_of(subject.name)],
+        [term for term in terms_of(text) if term.is_head],
+    )
+    if any(subject.name in (thing.name for thing in lineage_of(term.name)) for term in heads):
+        return text
+    noun = next((term for term in heads if term.name in broader and term.kind == "thing"), None)
+    if noun is None:
+        return text
+    # A noun before it goes too, or "a mouse trap" would become "a mouse mousetrap".
+    start = min(term.start for term in terms_of(text) if term.phrase == noun.phrase and term.kind in NOUN_KINDS)
+    return renamed(text, noun._replace(start=start), subject)
+
+
+def _beginnings(text: str) -> list[str]:
+    """Those that end whole, on a thing or a place, and not within a list."""
+    nouns = {term.end for term in terms_of(text) if term.is_head}
+    ends = (end for end in whole_ends(text) if end in nouns and "," not in text[:end] and text[end:].strip(". "))
+    return [text[:end] + "." * text.endswith(".") for end in ends]
+
+
+def _plainest(facts: Facts, settings: Settings) -> str:
+    """Such as "A newt on sand." or "A woman wearing a feather boa."."""
+    strong = [thing for thing in facts.nouns(settings.fact_threshold) if thing.name != "person"]
+    thing = named_subject(facts, settings) or next((each for each in strong if not is_place(each)), None)
+    words = [thing.phrase] if thing else []
+    if facts.of_noun("person") >= _SURE_PERSON:
+        words = [person_phrase(facts), *([_WITH_A_PERSON.get(thing.general, "with")] if thing else []), *words]
+    if thing and not is_place(thing):
+        words += filter(None, [facts.setting_beside(thing.name)])
+    return capitalized(" ".join(words)) + "." if words else ""
