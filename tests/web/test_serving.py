@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ttllcap_hf.support.errors import TTLLCapError
-from ttllcap_hf.web.demo.server import serve
+from ttllcap_hf.web.demo.page import serve
 from ttllcap_hf.web.demo.stores import KEPT_STORES, MAX_CHARACTERS, PastedStores, parse_captions
 
 
@@ -42,7 +42,7 @@ def test_a_text_is_indexed_once_and_few_stores_are_kept(captioner, tmp_path):
     assert stores.captioner_for(parse_captions(" \n")) is own
 
 
-@pytest.mark.parametrize(("size", "message"), [(10_001, "Line 2 has a caption"), (MAX_CHARACTERS, "limit of 200,000")])
+@pytest.mark.parametrize(("size", "message"), [(10_001, "line 2 has a caption"), (MAX_CHARACTERS, "limit of 200,000")])
 def test_long_texts_are_refused(size, message):
     with pytest.raises(TTLLCapError, match=message):
         parse_captions("a square\n" + "a" * size)

@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> None:
     changes = options.caption_options(args)
     port = free_port(args.host, args.port)  # Before the wait for torch and the model.
 
-    from ..web.demo.server import serve
+    from ..web.demo.page import serve
 
     with serve(options.load(args), args.host, port, changes) as url:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that `kill` also removes the temporary files.

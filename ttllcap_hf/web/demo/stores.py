@@ -1,13 +1,13 @@
-"""Datastores of pasted captions."""
+"""A visitor's own captions: reading them, and keeping their datastores."""
 
 import shutil
 import tempfile
 from collections import OrderedDict
+from itertools import islice
 from pathlib import Path
 
 from ...captioner import Captioner
-from ...corpora.captions import CaptionRow
-from ...corpora.records import to_captions
+from ...corpora.captions import CaptionRow, captions_in_text, read_captions
 from ...datastore.indexing import Plan, index_captions
 from ...datastore.store import Datastore
 from ...support.errors import TTLLCapError
@@ -17,13 +17,23 @@ KEPT_STORES = 16
 
 
 def parse_captions(text: str) -> tuple[str, ...]:
-    """One a line, without blanks and repeats."""
+    """Without repeats."""
     if len(text) > MAX_CHARACTERS:
         raise TTLLCapError(f"You pasted {len(text):,} characters, over the limit of {MAX_CHARACTERS:,}; remove some.")
-    lines = enumerate(text.splitlines(), 1)
-    captions = tuple(dict.fromkeys(caption for at, line in lines for caption in to_captions(line, f"Line {at}")))
+    captions = tuple(dict.fromkeys(captions_in_text(text)))
     if len(captions) > MAX_CAPTIONS:
         raise TTLLCapError(f"You pasted {len(captions):,} captions, over the limit of {MAX_CAPTIONS:,}; remove some.")
+    return captions
+
+
+def captions_in_file(path: Path, name: str) -> list[str]:
+    """`name` is the visitor's for it."""
+    try:
+        captions = [row.text for row in islice(read_captions([path]), MAX_CAPTIONS + 1)]
+    except TTLLCapError as error:
+        raise TTLLCapError(str(error).replace(str(path), name)) from error
+    if len(captions) > MAX_CAPTIONS:
+        raise TTLLCapError(f"{name} has over {MAX_CAPTIONS:,} captions; give it to `ttllcap demo --datastore` instead.")
     return captions
 
 
