@@ -1,5 +1,5 @@
 // The list of photos. Only the items in sight exist, so its length costs nothing.
-import { byId, element, setText, standing } from "./parts.js";
+import { badgeOf, byId, element, marked, setPath, setText } from "./parts.js";
 
 const HEIGHT = 84; // Of an item, as in layout.css.
 const MARGIN = 8; // Items beyond each end of the view.
@@ -68,7 +68,7 @@ export class PhotoList {
   #add(id) {
     const facts = element("div", { className: "facts" });
     facts.append(element("span"), element("span", { className: "badge accent" }));
-    facts.append(element("span", { className: "muted", dir: "auto" }));
+    facts.append(element("span", { className: "muted path" }));
     const words = element("div", {}, element("span", { className: "text", dir: "auto" }), facts);
     const item = element("div", { className: "item", id: `photo-${id}`, role: "option" });
     item.append(element("img", { alt: "", loading: "lazy", fetchPriority: "low" }), words);
@@ -88,11 +88,13 @@ export class PhotoList {
     if (!row) return;
     const image = item.querySelector("img"); // Only now, so that a fast scroll asks for no thumbnails.
     if (!image.src) image.src = `photos/${id}/small`;
-    const [words, kind] = standing(row);
+    const [words, kind] = badgeOf(row);
     badge.className = `badge ${kind}`;
     setText(badge, words);
     setText(extra, this.drafts.get(row.name)?.held ? "Not saved" : "Suggestion");
-    setText(name, row.name);
-    setText(item.querySelector(".text"), row.caption ?? "");
+    setPath(name, row.name);
+    const content = JSON.stringify([row.caption, row.doubtful]);
+    if (item.drawn !== content) item.querySelector(".text").replaceChildren(...marked(row.caption ?? "", row.doubtful));
+    item.drawn = content;
   }
 }

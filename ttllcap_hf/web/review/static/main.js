@@ -1,78 +1,83 @@
-// Keys, clicks and the clock.
-import { byId, counted } from "./parts.js";
+// Joins the parts, and listens to clicks, the filters and the clock.
+import { keysFor } from "./keys.js";
+import { byId } from "./parts.js";
 import { ReplaceDialog } from "./replace.js";
 import { report, Review } from "./review.js";
+import { Typeahead } from "./typeahead.js";
 
-const review = new Review();
-const { list, stage } = review;
+const DOUBLE_TAP_MS = 500;
+const DOUBLE_TAP_PIXELS = 30;
+const TYPING_PAUSE_MS = 200;
+const REFRESH_MS = 1500;
+
+const review = new Review({ onChange: () => queueMicrotask(() => typeahead.resume()) });
+const { list } = review;
 const replacing = new ReplaceDialog({
-  onDone: (answer) => review.finish(answer, `Replaced in ${counted(answer.changed, "caption")}.`),
+  onDone: (answer, isCancelled) => review.replaced(answer, isCancelled),
+  onGivenUp: () => typeahead.clear(), // Those keys were meant for the replaced captions.
 });
-const step = (by) => () => review.moveTo(list.position + by);
-const choose = (key) => () => document.querySelector(`.choice[aria-keyshortcuts="${key}"]`)?.click();
-const replace = () => (review.saveTyping(), replacing.open(list.ids));
 
-const MOVES = {
-  arrowdown: step(1), arrowright: step(1), j: step(1), pagedown: step(10), end: step(Infinity),
-  arrowup: step(-1), arrowleft: step(-1), k: step(-1), pageup: step(-10), home: step(-Infinity),
-};
-const COMMANDS = {
-  a: () => review.accept(), e: () => stage.edit(), u: () => review.undo(), r: replace,
-  enter: () => (stage.draft ? review.accept() : stage.edit()),
-  escape: () => review.discard(),
-  "/": () => (byId("words").focus(), byId("words").select()),
-  ...Object.fromEntries([..."S12345"].map((key) => [key.toLowerCase(), choose(key)])),
-};
-const IN_CAPTION = { enter: () => review.accept(), escape: () => review.discard() };
-const IN_FILTER = { enter: () => filter().then(() => list.focus()), escape: () => list.focus() };
-
-function commandFor(event) {
-  const { target, shiftKey, ctrlKey, metaKey, altKey } = event;
-  const key = event.key.toLowerCase();
-  if (replacing.dialog.open || event.isComposing || altKey) return null;
-  if (target === stage.box) return shiftKey ? null : IN_CAPTION[key];
-  if (target.matches("input")) return IN_FILTER[key];
-  if (target.matches("select")) return key === "escape" && IN_FILTER[key];
-  if (ctrlKey || metaKey) return key === "z" && !shiftKey && COMMANDS.u;
-  if (key === "enter" && target.matches("button")) return null;
-  return MOVES[key] ?? (!event.repeat && COMMANDS[key]); // A key that is held down accepts one photo.
+// A double tap's second half would land on the next photo, which nobody has seen.
+let acceptingTap = null;
+for (const type of ["mousedown", "click"]) {
+  document.addEventListener(type, guardAgainstDoubleTap, true);
 }
 
-document.addEventListener("keydown", (event) => {
-  const command = commandFor(event);
-  if (!command) return;
-  event.preventDefault();
-  command();
-});
+function guardAgainstDoubleTap(event) {
+  if (!event.detail) return; // A key's click.
+  const { timeStamp, x, y } = acceptingTap ?? {};
+  if (event.timeStamp - timeStamp < DOUBLE_TAP_MS && Math.hypot(event.x - x, event.y - y) < DOUBLE_TAP_PIXELS) {
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  } else if (event.type === "click" && event.target.closest(".primary, .choice")) acceptingTap = event;
+}
+
+const typeahead = new Typeahead(keysFor(review, replacing));
 
 const CLICKS = {
-  accept: COMMANDS.a, discard: COMMANDS.escape, previous: step(-1), next: step(1), reopen: () => review.reopen(),
-  undo: () => (list.focus(), review.undo()), "open-replace": replace, sort: () => (list.focus(), review.sort()),
+  accept: () => review.accept(),
+  discard: () => review.discard(),
+  reopen: () => review.reopen(),
+  previous: () => review.moveTo(list.position - 1),
+  next: () => review.moveTo(list.position + 1),
+  undo: () => (list.focus(), review.retrace("undo")),
+  redo: () => (list.focus(), review.retrace("redo")),
+  sort: () => (list.focus(), review.sort()),
+  "open-replace": () => (list.focus(), review.saveTyping(), replacing.open(list.ids)),
 };
-for (const [id, command] of Object.entries(CLICKS)) byId(id).addEventListener("click", () => command());
+for (const [id, command] of Object.entries(CLICKS)) byId(id).addEventListener("click", command);
 
 // Leaving the photo's controls saves its caption. Looking at another window does not.
 byId("stage").addEventListener("focusout", (event) => {
   if (document.hasFocus() && !byId("stage").contains(event.relatedTarget)) review.saveTyping();
 });
 
-let pause;
-const filter = () => (clearTimeout(pause), review.sort());
-byId("filters").addEventListener("submit", (event) => event.preventDefault());
-byId("filters").addEventListener("input", () => {
+let pause = null;
+function filter() {
   clearTimeout(pause);
-  pause = setTimeout(filter, 200);
+  pause = null;
+  review.sort();
+}
+byId("filters").addEventListener("submit", (event) => event.preventDefault());
+byId("words").addEventListener("input", () => {
+  clearTimeout(pause);
+  pause = setTimeout(filter, TYPING_PAUSE_MS);
 });
-window.addEventListener("unhandledrejection", (event) => (event.preventDefault(), report(event.reason)));
+byId("words").addEventListener("blur", () => pause && filter()); // At once, so that the next keys wait for it.
 
-// Until the person begins, the least sure photos may still rise to the top.
-let hasBegun = false;
-for (const name of ["keydown", "pointerdown", "wheel"]) addEventListener(name, () => (hasBegun = true), true);
-setInterval(() => {
-  if (document.hidden || replacing.dialog.open) return;
-  if (hasBegun || byId("sort").hidden || stage.draft) review.refresh();
-  else review.sort();
-}, 1500);
+// The arrows stay with a menu only for someone who came to it by keyboard.
+for (const menu of byId("filters").querySelectorAll("select")) {
+  let isByPointer = false;
+  menu.addEventListener("pointerdown", () => (isByPointer = true));
+  menu.addEventListener("blur", () => (isByPointer = false));
+  menu.addEventListener("change", () => {
+    if (isByPointer) list.focus();
+    filter();
+  });
+}
+
+addEventListener("unhandledrejection", (event) => (event.preventDefault(), report(event.reason)));
+for (const type of ["keydown", "pointerdown", "wheel"]) addEventListener(type, () => (review.hasBegun = true), true);
+setInterval(() => document.hidden || replacing.dialog.open || review.keepUp(), REFRESH_MS);
 
 await review.start();
-list.focus();

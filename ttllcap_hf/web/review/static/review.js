@@ -1,33 +1,89 @@
 // The state of the page, and what a person can do to it.
-import { Drafts } from "./drafts.js";
-import { drawStatus, drawTags, filters } from "./header.js";
+import { drawStatus, drawTags, drawTasks, filters, setFilters } from "./header.js";
 import { PhotoList } from "./list.js";
-import { ask, byId, counted, say, setText, Stopped } from "./parts.js";
+import { ask, byId, counted, say, setText, stepName, Stopped } from "./parts.js";
 import { Stage } from "./stage.js";
+import { Drafts, Place } from "./storage.js";
 
 export class Review {
   rows = new Map();
   drafts = new Drafts();
-  list = new PhotoList(this.rows, this.drafts, { onPick: (at) => this.pick(at), onMissing: () => this.refresh() });
+  list = new PhotoList(this.rows, this.drafts, { onPick: (at) => this.moveTo(at), onMissing: () => this.refresh() });
   stage = new Stage(this.drafts, { onTake: (text) => this.accept(text), onTag: (tag) => this.filterBy(tag) });
+  hasBegun = false; // Until then, the least sure photos may still rise to the top.
+  #place;
+  #tasks = []; // The requests under way whose answers will change what is open.
+  #moves = 0;
   #ratedAtSort = 0;
   #isRefreshing = false;
   #isBehind = false; // Whether a refresh was asked for during another.
 
-  async start() {
-    const { status } = await ask("rows", { ids: [], in_view: [] });
-    await this.sort(this.drafts.restore(status.key));
+  constructor({ onChange }) {
+    this.onChange = onChange;
   }
 
-  /** The order changes only here, so that nothing moves while the person works. */
-  async sort(locate = "") {
+  get isBusy() {
+    return this.#tasks.length > 0;
+  }
+
+  isAt(task) {
+    return this.#tasks.includes(task);
+  }
+
+  start() {
+    this.list.focus();
+    return this.#during("start", async () => {
+      const { status } = await ask("rows", { ids: [], in_view: [] });
+      this.#place = new Place(status.key);
+      const [earlier, drafted] = [this.#place.read(), this.drafts.restore(status.key)];
+      if (earlier) setFilters(earlier.filters);
+      this.hasBegun ||= Boolean(earlier ?? drafted);
+      await this.sort(earlier?.name ?? drafted);
+    });
+  }
+
+  /** The order changes only here and in `keepUp`, so that nothing moves while the person works. */
+  sort(locate = "") {
     this.saveTyping();
-    const { ids, tags, located, status } = await ask("order", { ...filters(), locate });
+    const hasChosen = this.#watch();
+    return this.#during("sort", async () => {
+      const answer = await ask("order", { ...filters(), locate });
+      const { current } = this.list;
+      if (!hasChosen() || current === undefined) return this.#show(answer);
+      const ids = answer.ids.includes(current) ? answer.ids : [current, ...answer.ids];
+      this.#show({ ...answer, ids, located: current });
+    });
+  }
+
+  async keepUp() {
+    if (this.hasBegun || byId("sort").hidden) return this.refresh();
+    const answer = await ask("order", { ...filters(), locate: "" });
+    if (!this.hasBegun) this.#show(answer);
+  }
+
+  #show({ ids, tags, located, status }) {
     this.#ratedAtSort = status.rated;
     drawTags(tags);
     this.list.show(ids, ids.indexOf(located));
+    this.#forgetUnseen();
     this.take({ rows: [], status });
-    this.#renew();
+    this.refresh();
+  }
+
+  async #during(task, work) {
+    drawTasks((this.#tasks = [...this.#tasks, task]));
+    try {
+      await work();
+    } finally {
+      drawTasks((this.#tasks = this.#tasks.toSpliced(this.#tasks.indexOf(task), 1)));
+      this.onChange();
+    }
+  }
+
+  /** Gives a test of whether the person has since chosen a photo or is typing. A late answer then leaves it open. */
+  #watch() {
+    const moves = this.#moves;
+    return () => moves !== this.#moves || document.activeElement === this.stage.box;
   }
 
   filterBy(tag) {
@@ -40,18 +96,22 @@ export class Review {
     this.#isBehind = this.#isRefreshing;
     if (this.#isRefreshing) return;
     this.#isRefreshing = true;
+    const isAnswered = await this.#fetchRows();
+    this.#isRefreshing = false;
+    if (isAnswered && this.#isBehind) this.refresh();
+  }
+
+  async #fetchRows() {
     const { ids, position, wanted } = this.list;
     const answer = await ask("rows", { ids: wanted, in_view: ids.slice(position, position + 3) }).catch(report);
-    this.#isRefreshing = false;
     if (answer) this.take(answer);
-    if (answer && this.#isBehind) this.refresh();
+    return Boolean(answer);
   }
 
   /** The rows in sight stay until their new selves come, so that nothing blinks. */
-  #renew() {
+  #forgetUnseen() {
     const wanted = new Set(this.list.wanted);
     for (const id of this.rows.keys()) if (!wanted.has(id)) this.rows.delete(id);
-    this.refresh();
   }
 
   take({ rows, status }) {
@@ -72,22 +132,28 @@ export class Review {
     const place = `${(position + 1).toLocaleString("en")} of ${counted(ids.length, "photo")}, least sure first`;
     setText(byId("count"), ids.length ? place : "No photos");
     this.list.draw();
-    this.stage.draw(this.rows.get(current));
+    const row = this.rows.get(current);
+    this.stage.draw(row);
+    if (row) this.#place.write({ name: row.name, filters: filters() });
     if (position + 1 < ids.length && this.ahead?.id !== String(ids[position + 1])) {
       this.ahead = Object.assign(new Image(), { id: ids[position + 1], src: `photos/${ids[position + 1]}/large` });
     }
+    this.onChange();
   }
 
   moveTo(position) {
     this.saveTyping();
+    this.#moves++;
     if (byId("stage").contains(document.activeElement)) this.list.focus();
     this.list.moveTo(position);
     this.draw();
+    this.stage.reveal();
   }
 
-  pick(position) {
-    this.moveTo(position);
-    window.scrollTo(0, 0); // On a phone, the photo is above the list.
+  /** A slip of this one key must not put typing that was held back over another program's caption. */
+  acceptShown() {
+    if (this.stage.draft?.held) say("Press Enter to save your text, or Esc to discard it.");
+    else this.accept();
   }
 
   /** Saves `text`, or else what the box holds, and goes on at once: a refusal brings the photo back. */
@@ -115,17 +181,28 @@ export class Review {
     this.draw();
   }
 
-  async undo() {
+  /** `action` is "undo" or "redo". A second press while it works is impatience, and not a second step. */
+  retrace(action) {
+    if (this.isAt(action)) return;
     this.saveTyping();
-    const answer = await ask("undo");
-    if (answer.changed === 1) this.#goTo(answer.rows[0].id);
-    this.finish(answer, answer.changed === 1 ? "Undone." : `Undone in ${counted(answer.changed, "caption")}.`);
+    const hasChosen = this.#watch();
+    return this.#during(action, async () => {
+      const answer = await ask(action);
+      if (answer.changed === 1 && !hasChosen()) this.#goTo(answer.rows[0].id);
+      await this.#finish(answer, `${action === "undo" ? "Undid" : "Redid"} the ${stepName(answer.step)}.`);
+    });
   }
 
-  /** After a step that may have changed many captions. */
-  finish(answer, done) {
+  replaced(answer, isCancelled) {
+    const done = isCancelled ? "The replacement is cancelled." : `Replaced in ${counted(answer.changed, "caption")}.`;
+    return this.#during("replace", () => this.#finish(answer, done));
+  }
+
+  /** After a step that may have changed many captions. Keys wait for the new ones, or they would edit the old. */
+  async #finish(answer, done) {
+    this.#forgetUnseen();
     this.take(answer);
-    this.#renew();
+    await this.#fetchRows();
     say(answer.refused ? `${done} ${counted(answer.refused, "caption")} left alone. ${answer.reason}` : done);
   }
 
@@ -133,7 +210,9 @@ export class Review {
     const seen = this.drafts.get(name) ? this.drafts.get(name).seen : shown;
     const isEdit = caption !== seen;
     this.drafts.set(name, isEdit ? { text: caption, seen, isSent: true } : null);
-    const answer = await ask("save", { id, seen, caption, accepted }).catch((error) => ({ error }));
+    const saving = ask("save", { id, seen, caption, accepted }).catch((error) => ({ error }));
+    const hasChosen = await Promise.resolve().then(() => this.#watch()); // Once the caller has gone on to the next.
+    const answer = await saving;
     const later = this.drafts.get(name);
     const now = answer.error ? seen : answer.rows[0].caption;
     if (answer.error || answer.refused) {
@@ -141,8 +220,8 @@ export class Review {
       const advice = "Save again to replace that, or discard yours.";
       const theirs = now === seen ? "" : ` It now reads:\n${now ?? "(nothing)"}\n${advice}`;
       if (later) this.drafts.set(name, { text: later.text, seen: now, held: `Not saved. ${reason}${theirs}` });
-      this.#goTo(id);
-      say(`Not saved. ${later ? "" : reason}`);
+      if (!hasChosen()) this.#goTo(id);
+      say(`${name} is not saved. ${later ? "" : reason}`);
       if (answer.error instanceof Stopped) report(answer.error);
       return answer.error ? this.draw() : this.take(answer);
     }
@@ -151,12 +230,12 @@ export class Review {
     this.refresh();
     const reached = answer.reached ? ` Its wording is suggested for ${counted(answer.reached, "similar photo")}.` : "";
     const isAll = answer.status.accepted === answer.status.total ? " Every caption is accepted." : "";
-    say(`${!accepted ? "Reopened" : isEdit ? "Saved" : "Accepted"}.${reached}${isAll}`);
+    const done = !now ? "The caption is removed" : !accepted ? "Reopened" : isEdit ? "Saved" : "Accepted";
+    say(`${done}.${reached}${isAll}`);
   }
 
-  /** Not while the person types another caption, whose letters would turn into commands. */
   #goTo(id) {
-    if (this.list.ids.includes(id) && document.activeElement !== this.stage.box) this.moveTo(this.list.ids.indexOf(id));
+    if (this.list.ids.includes(id)) this.moveTo(this.list.ids.indexOf(id));
   }
 }
 

@@ -1,5 +1,5 @@
 // The open photo: its caption, the other captions to take, and its tags.
-import { byId, element, setText, standing } from "./parts.js";
+import { badgeOf, byId, element, marked, setPath, setText } from "./parts.js";
 
 export class Stage {
   row;
@@ -28,32 +28,46 @@ export class Stage {
     this.box.setSelectionRange(this.box.value.length, this.box.value.length);
   }
 
-  /** `row` is undefined while it is on its way. */
+  /** The last photo's choices, or on a phone the list, may have been scrolled to. */
+  reveal() {
+    byId("stage").querySelector(".frame").scrollIntoView({ block: "nearest" });
+  }
+
+  /** `row` is undefined while it is on its way. The box stays, so that a click in it and the typing after it can wait. */
   draw(row) {
     if (row?.id !== this.row?.id) {
       byId("photo").hidden = byId("no-photo").hidden = true; // Or the last photo would stand above this caption.
       if (row) byId("photo").src = `photos/${row.id}/large`;
     }
     this.row = row;
-    byId("stage").style.visibility = row ? "" : "hidden";
-    if (!row) return;
-    const [words, kind] = standing(row);
+    byId("stage").ariaBusy = !row;
+    this.box.readOnly = !row || Boolean(row.fault);
+    this.box.placeholder = row ? "No caption yet. Write one." : "";
+    if (!row) return this.#drawText("", []);
+    const [words, kind] = badgeOf(row);
     const draft = this.draft;
     const text = draft?.text ?? row.caption ?? "";
-    if (this.box.value !== text) this.box.value = text;
-    this.box.readOnly = Boolean(row.fault);
+    this.#drawText(text, text === row.caption ? row.doubtful : []);
     byId("photo").alt = row.name;
     byId("badge").className = `badge ${kind}`;
     const hasFigure = row.confidence !== null && row.caption && !row.accepted && !row.fault;
     setText(byId("badge"), hasFigure ? `${words} · ${Math.floor(100 * row.confidence)}%` : words);
-    setText(byId("name"), row.name);
+    setPath(byId("name"), row.name);
     setText(byId("notice"), row.fault ?? draft?.held ?? "");
     setText(byId("accept").firstChild, draft ? "Save" : "Accept");
     setText(byId("accept").lastChild, draft ? "Enter" : "A");
     byId("accept").disabled = Boolean(row.fault);
     byId("discard").hidden = !draft;
-    byId("reopen").hidden = !row.accepted;
+    byId("reopen").hidden = !row.accepted || !row.caption;
     this.#drawChoices(row);
+  }
+
+  /** A field can't mark words, so a copy lies behind it. That also gives it its height. */
+  #drawText(text, spans) {
+    if (this.box.value !== text) this.box.value = text;
+    byId("marks").replaceChildren(...marked(`${text} `, spans));
+    const doubts = [...byId("marks").children].map((mark) => `“${mark.textContent}”`);
+    setText(byId("doubts"), doubts.length ? `The model doubts ${doubts.join(", ")}.` : "");
   }
 
   #typed() {

@@ -1,5 +1,25 @@
-// Typing that is not saved yet. The browser keeps it, so it outlives a reload and a kill of the server.
+// What the browser keeps, so that it outlives a reload and a kill of the server. Storage can be turned off.
 
+/** The open photo and the filters, for this tab alone. */
+export class Place {
+  constructor(key) {
+    this.key = `ttllcap-review-place:${key}`;
+  }
+
+  read() {
+    try {
+      return JSON.parse(sessionStorage.getItem(this.key));
+    } catch {}
+  }
+
+  write(place) {
+    try {
+      sessionStorage.setItem(this.key, JSON.stringify(place));
+    } catch {}
+  }
+}
+
+/** Typing that is not saved yet. */
 export class Drafts {
   #key;
   #byName = new Map();
@@ -11,7 +31,7 @@ export class Drafts {
       for (const [name, { text, seen }] of JSON.parse(localStorage.getItem(this.#key) ?? "[]")) {
         this.#byName.set(name, { text, seen, held: "You typed this earlier, and it is not saved yet." });
       }
-    } catch {} // Storage can be turned off.
+    } catch {}
     return [...this.#byName.keys()].at(-1);
   }
 
