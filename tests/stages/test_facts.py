@@ -105,7 +105,8 @@ def test_min_words_is_not_met_by_guessing(scene):
 
 
 def test_a_blank_picture_is_unsure(scene):
-    assert said(scene({"A white shirt.": 99}, {"blank canvas": 1.3, "shirt": 0.8}), "A white shirt.").confidence < 0.1
+    caption = said(scene({"A white shirt.": 99}, {"blank canvas": 1.3, "shirt": 0.8}), "A white shirt.")
+    assert (caption.text, caption.confidence, caption.tags) == ("A blank picture.", 0, [])
 
 
 PARK = {"A brown dog running in a park.": 70, "A man and a dog by two benches in a park.": 50}

@@ -52,7 +52,7 @@ def users_aspects(text: str) -> Aspects:
         name, *phrases = line.split("\t")
         subject = re.sub(r"^(?:an?|the) ", "", name.partition(" of ")[2])
         subjects = (with_article(subject),) if subject else _SUBJECTS
-        least = 0.025 * math.log(max(len(phrases), 2)) + 0.02  # The best of more phrases reaches further by chance.
+        least = 0.025 * math.log(max(len(phrases), 2)) + 0.03  # The best of more phrases reaches further by chance.
         options = [Option(phrase, _filled([f"{{}} {phrase}"], subjects), least, subject) for phrase in phrases]
         aspects[f"your {name}"] = options + [Option("", subjects, least)] * (len(options) == 1)
     return aspects

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..language.ban import Ban, ban_of
 from ..language.phrases import NOUN_KINDS, terms_of
 from ..language.things import Thing, is_place, lexicon
-from ..language.words import WORDS, count_words, listed, replaced, with_article
+from ..language.words import WORDS, count_words, listed, replaced, with_article, words_of
 from ..records import Candidate
 from ..settings import Settings
 from .evidence import Evidence, Photo
@@ -16,6 +16,7 @@ from .judge import tags_of
 
 _WORTH_SAYING = 0.82  # The probability of a thing that the short caption left out.
 _MOST_THINGS = 5
+_DEPICTIONS = ("a photo", "a drawing", "a painting", "a cartoon")  # In other media, a thing may only be written about.
 _USUAL_COLOUR, _BACKED_COLOUR = 0.3, 0.1  # Of a thing's votes: alone, and where the photo's own colour agrees.
 
 
@@ -24,7 +25,7 @@ def describe(candidates: list[Candidate], photo: Photo, evidence: Evidence) -> l
     if facts is None or settings.style == "short":
         return candidates
     if settings.style == "tags":
-        tags = tags_of(facts, settings.banned) or tags_of(facts, settings.banned, least=0)[:1]
+        tags = tags_of(facts, settings.banned) or [ban_of(settings.banned).struck_out(facts.subject.thing.name)]
         return [_joined(tags, ", ", settings)]
     descriptions = (_joined(_sentences(each.text, facts, settings), " ", settings) for each in candidates)
     return [
@@ -49,9 +50,11 @@ def _sentences(caption: str, facts: Facts, settings: Settings) -> list[str]:
         first = caption
     first += "." * first[-1:].isalnum()
     scene = _scene(first, facts, said, ban)
-    others = list(_others(f"{first} {scene}", facts, ban))[:_MOST_THINGS]
-    users = [phrase for phrase in facts.users_phrases() if not ban.is_in(phrase)]
-    has_colour = any(term.kind == "colour" for term in terms_of(first))
+    others = list(_others(f"{first} {scene}", facts, ban))[:_MOST_THINGS] if said.get("medium") in _DEPICTIONS else []
+    users = [phrase for phrase in facts.users_phrases() if not ban.is_in(phrase) and phrase not in first]
+    has_colour = not WORDS["colours"].isdisjoint(words_of(first))
+    if said.get("medium", "a photo") != "a photo" and said["medium"].partition(" ")[2] in words_of(first):
+        del said["medium"]
     sentences = [
         first,
         f"It is {listed(users)}." if users else "",
@@ -117,7 +120,7 @@ def _has_a_place(text: str) -> bool:
 def _medium(said: dict[str, str], colour: str) -> str:
     looks = [said[name] for name in ("exposure", "focus", "tone") if name in said]
     medium = said.get("medium", "a picture").partition(" ")[2]
-    looks = looks if medium in ("photo", "picture") else []
+    looks = looks if medium == "photo" or "blurred" in looks else []
     looks = looks or ["color"] * (medium == "photo")
     taken = " ".join(said[name] for name in ("framing", "background") if name in said)
     if not (looks or taken or colour or "medium" in said):

@@ -32,6 +32,7 @@ _VOTERS, _VOTERS_SHARE = 128, 0.02
 _SILENT_VOTERS = 4  # They vote for nothing, so that one caption of a small store is not taken for certain.
 _LEAST_VOTE = 0.01
 _NAMES_CONSIDERED = 32
+BLANK = Thing("blank picture", "blank picture")
 _NOTHING = ("TV static", "blank canvas")  # What noise and an empty picture are taken for.
 
 
@@ -84,7 +85,6 @@ class Facts:
     votes: Mapping[Key, float]
     subject: Subject
     trust: float  # The chance that the nearest captions are about this photo at all.
-    blankness: float  # The chance that it shows nothing.
     companies: frozenset[frozenset[str]]  # For each near caption, the likely nouns that it has.
     aspects: Mapping[str, tuple[str, float]] = field(default_factory=dict)  # By name: a phrase and its probability.
     implied: Mapping[Key, float] = field(default_factory=dict)  # The words of its setting and its colour.
@@ -163,11 +163,15 @@ def find_facts(
         )
         ballots = [[] for _ in ballots]
     cosines = [dict(zip(found.texts, found.similarities.tolist(), strict=True)) for found in neighbours]
-    facts = map(facts_of, ballots, cosines, vocabulary_for(encoder).match(queries))
-    return list(map(with_aspects, facts, map(directions_for(encoder, settings.aspects).fitting, queries)))
+    fitting = list(map(directions_for(encoder, settings.aspects).fitting, queries))
+    are_blank = ["blank" in own for own in fitting]
+    facts = map(facts_of, ballots, cosines, vocabulary_for(encoder).match(queries), are_blank)
+    return list(map(with_aspects, facts, fitting))
 
 
 def with_aspects(facts: Facts, fitting: dict[str, tuple[Option, float]]) -> Facts:
+    if facts.subject.thing == BLANK:
+        return facts
     holding = {option.phrase for option, _ in fitting.values()} | {""}
     aspects = {
         name: (option.phrase, probability)
@@ -175,30 +179,32 @@ def with_aspects(facts: Facts, fitting: dict[str, tuple[Option, float]]) -> Fact
         if option.needs in holding or facts.of_noun(lexicon().thing(option.needs).name) >= 0.5
     }
     implied = {
-        key: probability * (1 - facts.blankness)
+        key: probability
         for phrase, probability in filter(None, map(aspects.get, ("setting", "colour")))
         for key in ([("colour", phrase)] if phrase in WORDS["colours"] else map(key_of, terms_of(phrase)))
     }
     return replace(facts, aspects=aspects, implied=implied)
 
 
-def facts_of(nearest: Sequence[str], cosines: Mapping[str, float], matches: Matches) -> Facts:
+def facts_of(nearest: Sequence[str], cosines: Mapping[str, float], matches: Matches, is_blank: bool = False) -> Facts:
     votes, names = _votes(nearest), matches.best(_NAMES_CONSIDERED)
     backed = {thing: match + _BACKING * votes["noun", thing.general] for thing, match in names.items()}
     shares = _shares(backed)
-    subject, blankness = _subject(backed, shares), sum(shares[name] for name in _NOTHING)
+    subject = _subject(backed, shares)
+    if is_blank or subject.name in _NOTHING:  # Every photo has nearest captions, and these would be pure guesses.
+        return Facts({}, {}, Subject(BLANK, math.inf), 0.0, frozenset())
     family = family_of(subject.name)
     own_match = max(match for thing, match in names.items() if subject.name in family_of(thing.name))
     near_match = matches.of_cosine(max(cosines.values())) if cosines else 0.0
 
-    trust = (1 - blankness) * _sigmoid(_STORE_SLOPE * (near_match - _FITTING_STORE))
+    trust = _sigmoid(_STORE_SLOPE * (near_match - _FITTING_STORE))
     doubt = _FAR_STORE * max(own_match - near_match, 0)
     probabilities = {
         key: trust * _sigmoid(_log_odds(key, votes[key], margin, matches) - doubt * (key[1] not in family))
         for key, margin in _margins(nearest, [matches.of_cosine(cosines[text]) for text in nearest]).items()
         if key[0] in _ODDS
     }
-    is_there = (1 - blankness) * _sigmoid(_NAME_SLOPE * (max(backed.values()) - _FITTING_NAME))
+    is_there = _sigmoid(_NAME_SLOPE * (max(backed.values()) - _FITTING_NAME))
     is_there *= shares[family[-1]] ** _RIVALS_WEIGHT
     for name in _mistaken_for(family, nearest):
         probabilities["noun", name] *= 1 - is_there
@@ -213,7 +219,7 @@ def facts_of(nearest: Sequence[str], cosines: Mapping[str, float], matches: Matc
         frozenset(key[1] for key in likely.intersection(_ballot(text, lexicon()))) for text in nearest
     )
     advantage = own_match / max(near_match, 1e-6)
-    return Facts(probabilities, dict(votes), Subject(subject, advantage), trust, blankness, companies)
+    return Facts(probabilities, dict(votes), Subject(subject, advantage), trust, companies)
 
 
 def _mistaken_for(family: list[str], nearest: Sequence[str]) -> set[str]:

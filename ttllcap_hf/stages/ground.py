@@ -13,7 +13,7 @@ from .facts import Facts, family_of, lineage_of
 
 _SURE_PERSON = 0.95  # From this probability, a caption must name the person.
 _SURE_GENDER = 0.75  # Of the votes that give one.
-_LEAST_ROLE = 0.1  # Of the votes for a person, those that "surfer" or "child" needs.
+_LEAST_ROLE, _LEAST_AGE = 0.1, 0.35  # Of the votes for a person, those that "surfer" needs, and any word for a child.
 _KNOWN_SUBJECT = 0.35  # The vote from which the nearest captions are about the subject.
 _STORED_DRAFTS = 8
 _GREY_OPENING = re.compile(r"(?i)(?:an? )?(?:old )?black and white (?:photo|photograph|picture|image) of ")
@@ -132,6 +132,8 @@ def _backed(term: Term, facts: Facts, least: float) -> Thing | None:
 
 def _suits_the_person(name: str, facts: Facts) -> bool:
     is_voted = name == "person" or facts.share(("noun", name), "person") >= _LEAST_ROLE
+    if "child" in family_of(name):
+        is_voted &= facts.share(("noun", "child"), "person") >= _LEAST_AGE
     return is_voted and (name not in GENDERS or facts.gender_share(name) >= _SURE_GENDER)
 
 

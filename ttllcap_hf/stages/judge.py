@@ -7,13 +7,15 @@ from dataclasses import replace
 from ..language.affixes import has_prefix, has_suffix
 from ..language.ban import ban_of
 from ..language.phrases import NOUN_KINDS, terms_of
-from ..language.things import lexicon
+from ..language.things import Thing, is_place, lexicon
 from ..language.words import WORDS
 from ..records import Candidate, Caption, Claim
 from .evidence import Evidence, Photo
-from .facts import Facts, family_of, key_of
+from .facts import Facts, family_of, key_of, lineage_of
 
-_SURE_TAG, _SURE_KIND = 0.69, 0.85
+# The probability that a tag needs. A wrong animal or dish beside a person can be an insult, and the words that the
+# vocabulary can't check, such as places, rest on the votes alone.
+_SURE_THING, _SURE_BESIDE_A_PERSON, _SURE_KIND, _SURE_WORD = 0.7, 0.8, 0.85, 0.9
 _MOST_TAGS = 10
 
 
@@ -31,19 +33,38 @@ def judge(candidates: list[Candidate], photo: Photo, evidence: Evidence) -> Capt
     return replace(caption, candidates=judged, tags=tags, is_unsure=is_unsure)
 
 
-def tags_of(facts: Facts, banned: tuple[str, ...] = (), least: float = _SURE_TAG) -> list[str]:
+def tags_of(facts: Facts, banned: tuple[str, ...] = ()) -> list[str]:
     """The general words first, and then at most one kind of each."""
-    ban, general, kinds = ban_of(banned), dict[str, None](), dict[str, str]()
-    for thing in facts.nouns(least):
-        if not (line := [name for name in family_of(thing.name) if name not in WORDS["no_tags"]]):
+    ban, general, kinds = ban_of(banned), list[str](), dict[str, str]()
+    for thing in facts.nouns(_SURE_THING):
+        line = [name for name in family_of(thing.name) if name not in WORDS["no_tags"]]
+        if not line or facts.of_noun(thing.name) < _least_for(thing, facts):
             continue
-        if facts.of_noun(line[-1]) >= least and not ban.is_in(line[-1]):
-            general[line[-1]] = None
-        is_sharper = line[-1] not in kinds or kinds[line[-1]] in line
-        is_sure = thing == facts.subject.thing or facts.of_noun(thing.name) >= _SURE_KIND
-        if len(line) > 1 and is_sharper and is_sure and not ban.is_in(thing.name):
+        if line[-1] not in general and _has_likelier_rival(thing, general, facts):
+            continue
+        general += [line[-1]] * (line[-1] not in general)
+        if len(line) > 1 and kinds.get(line[-1], line[-1]) in line and not ban.is_in(thing.name):
             kinds[line[-1]] = thing.name
-    return [*general, *kinds.values()][:_MOST_TAGS] + [each for each in facts.users_phrases() if not ban.is_in(each)]
+    tags = [*general, *kinds.values()][:_MOST_TAGS] + facts.users_phrases()
+    return [tag for tag in tags if not ban.is_in(tag)]
+
+
+def _least_for(thing: Thing, facts: Facts) -> float:
+    if thing.name == "person":
+        return _SURE_THING
+    if thing.name not in family_of(facts.subject.thing.name):
+        if is_place(thing) or thing.name not in lexicon():
+            return _SURE_WORD
+        if len(family_of(thing.name)) > 1:
+            return _SURE_KIND
+    is_alive_or_eaten = lineage_of(thing.name)[-1].name in ("animal", "food", "flower", "plant")
+    return _SURE_BESIDE_A_PERSON if is_alive_or_eaten and facts.of_noun("person") >= _SURE_THING else _SURE_THING
+
+
+def _has_likelier_rival(thing: Thing, tagged: list[str], facts: Facts) -> bool:
+    """Only the likeliest tag counts, as the lesser things of a scene seldom share a caption."""
+    first = next((name for name in tagged if name != "person" and not is_place(lexicon().thing(name))), None)
+    return first is not None and not is_place(thing) and facts.are_rivals(first, thing.name)
 
 
 def _judged(candidate: Candidate, facts: Facts, evidence: Evidence) -> Candidate:
@@ -62,7 +83,7 @@ def _judged(candidate: Candidate, facts: Facts, evidence: Evidence) -> Candidate
 
 def claims_of(text: str, facts: Facts) -> list[Claim]:
     claims = [
-        Claim(found[0], found.start(), probability * (1 - facts.blankness))
+        Claim(found[0], found.start(), probability)
         for name, (phrase, probability) in facts.aspects.items()
         for found in re.finditer(rf"\b{re.escape(phrase.removeprefix('a '))}\b", text)
         if name not in ("medium", "setting", "colour")
