@@ -51,8 +51,8 @@ class TransformersEncoder(Encoder):
 
     def __init__(self, name: str, model: Any, processor: Any = None, **hub_options: Any) -> None:
         """`processor` stands in place of the one saved under `name`."""
-        self.name, self._options = name, hub_options | {"trust_remote_code": False}
-        self.revision = hub_options.get("revision")
+        self.name, self.revision = name, hub_options.get("revision")
+        self._options: dict[str, Any] = hub_options | {"trust_remote_code": False}
         if processor:
             self._processor, self._image_processor = processor, processor.image_processor
         else:
