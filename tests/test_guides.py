@@ -91,7 +91,7 @@ def write_inputs(text, captions, photos):
         (folder / "metadata.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
 
     makers = {
-        r"photos(?=/)|new_photos": copy_photos,
+        r"(?:new_)?photos": copy_photos,
         r"\w+/(?:val|test)|nocaps": write_benchmark,
         r"coco(?![/\w])": lambda path: copy_photos(path / "val2014"),
         r"(?:photo|other)\.jpg": lambda path: shutil.copy(photos / names[0], path),

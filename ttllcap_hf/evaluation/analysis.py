@@ -76,6 +76,7 @@ class Report:
 
 def _example(run: Run, at: int) -> dict[str, Any]:
     example = run.examples[at]
+    assert example.path is not None
     return {
         "name": example.image_id,
         "photo": _data_url(thumbnail(example.path, _THUMBNAIL), "jpeg"),

@@ -70,6 +70,7 @@ class TTLLCapTrainingArguments(TrainingArguments):
     per_device_train_batch_size: int = setting(64, "Prompts per step and device.")
     per_device_eval_batch_size: int = setting(64, "Images per batch and device in validation.")
     num_train_epochs: float = setting(10.0, "Passes over the captions.")
+    save_total_limit: int | None = setting(None, "Checkpoints to keep, or 0 for all; by default two, until the end.")
     hub_strategy: str = setting("end", "When push_to_hub publishes: end, every_save, checkpoint or all_checkpoints.")
 
     def __post_init__(self) -> None:
@@ -142,7 +143,7 @@ def context_defaults(given: dict[str, Any], gpu_dtype: torch.dtype | None) -> di
 def make_arguments(given: dict[str, Any]) -> TTLLCapTrainingArguments:
     device = choose_device("cpu" if given.get("use_cpu") else None)
     # Left alone, the Trainer would take a Mac's GPU, and each of several CPU processes itself for the only one.
-    defaults = context_defaults(given, half_precision(device)) | {"use_cpu": device.type == "cpu"}
+    defaults: dict[str, Any] = context_defaults(given, half_precision(device)) | {"use_cpu": device.type == "cpu"}
     return TTLLCapTrainingArguments(**defaults | given)
 
 
