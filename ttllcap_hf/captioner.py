@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 
 from .datastore.store import Datastore
 from .decoder.attention import window
-from .decoder.batch_size import default_batch_size
+from .decoder.beam_search import default_batch_size
 from .encoders.base import Encoder
 from .encoders.factory import LazyEncoder
 from .encoders.image_stream import ImageSource, stream_vectors
@@ -28,8 +28,7 @@ from .stages.ground import ground
 from .stages.judge import judge
 from .stages.prompt import Prompt, PromptWriter
 from .stages.read import quote, read_all
-from .stages.retrieve import Exclusion, voting_texts
-from .stages.retriever import Retriever
+from .stages.retrieve import Exclusion, Retriever, voting_texts
 from .stages.shape import shape
 from .support.devices import in_shares_that_fit
 from .support.errors import TTLLCapError

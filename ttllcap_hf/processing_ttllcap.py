@@ -16,7 +16,7 @@ from .hub.processor_files import load_processor, processor_config, save_processo
 from .hub.uploading import publish_checkpoint
 from .photos.inputs import image_inputs
 from .settings import Settings
-from .stages.retriever import Retriever
+from .stages.retrieve import Retriever
 from .support.devices import choose_device
 from .support.errors import TTLLCapError
 from .support.pretrained import DEFAULT_ENCODER, loading

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .language.affixes import has_prefix, has_suffix, with_prefix, with_suffix
-from .language.words import words_of
+from .language.words import has_prefix, has_suffix, with_prefix, with_suffix, words_of
 
 UNSURE_BELOW = 0.5
 

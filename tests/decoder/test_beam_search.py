@@ -7,9 +7,9 @@ from transformers import GenerationConfig, LogitsProcessorList
 from world import SEED
 
 from ttllcap_hf.decoder import beam_search
-from ttllcap_hf.decoder.shortlist import Shortlist
+from ttllcap_hf.decoder.heads import Shortlist
 from ttllcap_hf.stages.guide import Guide
-from ttllcap_hf.stages.ngrams import NgramWeights
+from ttllcap_hf.stages.wording import NgramWeights
 
 PAD = 0
 

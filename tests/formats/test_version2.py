@@ -13,7 +13,7 @@ from ttllcap_hf import Datastore, load_captioner
 from ttllcap_hf.language.aspects import own_aspects
 from ttllcap_hf.language.things import read_things
 from ttllcap_hf.stages import vocabulary
-from ttllcap_hf.stages.directions import probes_of
+from ttllcap_hf.stages.vocabulary import probes_of
 
 
 @pytest.fixture

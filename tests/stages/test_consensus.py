@@ -15,9 +15,8 @@ from ttllcap_hf.settings import Settings
 from ttllcap_hf.stages.choose import choose, pairwise, supported
 from ttllcap_hf.stages.evidence import Evidence, Photo
 from ttllcap_hf.stages.guide import Guide
-from ttllcap_hf.stages.ngrams import NgramWeights
 from ttllcap_hf.stages.retrieve import rank_weights
-from ttllcap_hf.stages.wording import Wording
+from ttllcap_hf.stages.wording import NgramWeights, Wording
 
 TOKENS = st.integers(0, 4)
 TEXTS = st.lists(st.lists(TOKENS, max_size=7), min_size=1, max_size=4)

@@ -12,8 +12,7 @@ from ttllcap_hf import Datastore, TTLLCapConfig, TTLLCapError, TTLLCapModel, loa
 from ttllcap_hf.corpora.captions import read_captions, text_key
 from ttllcap_hf.language.aspects import own_aspects
 from ttllcap_hf.language.things import read_things
-from ttllcap_hf.stages.directions import probes_of
-from ttllcap_hf.stages.vocabulary import descriptions
+from ttllcap_hf.stages.vocabulary import descriptions, probes_of
 from ttllcap_hf.starter import CAPTION_FILES, CHECKPOINT
 
 

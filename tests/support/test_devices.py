@@ -3,7 +3,7 @@ import torch
 from transformers import GPT2Config
 
 from ttllcap_hf import TTLLCapError, TTLLCapPipeline
-from ttllcap_hf.decoder.batch_size import fitting_batch_size
+from ttllcap_hf.decoder.beam_search import fitting_batch_size
 from ttllcap_hf.support.devices import can_compile, choose_device, in_shares_that_fit
 from ttllcap_hf.training.arguments import make_arguments
 

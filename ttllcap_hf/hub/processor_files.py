@@ -16,7 +16,7 @@ from ..datastore.store import Datastore
 from ..encoders.factory import LazyEncoder
 from ..settings import SETTING_NAMES, Settings
 from ..stages.prompt import Vocabulary
-from ..stages.retriever import Retriever
+from ..stages.retrieve import Retriever
 from ..support.errors import TTLLCapError
 from ..support.files import staged, staged_files
 from ..support.pretrained import HUB_OPTIONS, for_other_repositories, loading

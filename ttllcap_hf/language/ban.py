@@ -4,8 +4,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
-from .people import without_gender
-from .phrases import phrases_of, renamed
+from .phrases import phrases_of, renamed, without_gender
 from .things import Thing, lexicon
 from .words import WORD, in_any_number, without, words_of
 

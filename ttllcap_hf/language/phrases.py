@@ -1,11 +1,11 @@
-"""The noun phrases of an English caption, where it may be cut, and the words in it that claim something."""
+"""The noun phrases of an English caption, the words in it that claim something, and rewording them."""
 
 import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from .things import Lexicon, Mention, Thing, is_place, lexicon
+from .things import PEOPLE, Lexicon, Mention, Thing, is_place, lexicon
 from .words import DETERMINERS, LINKS, WORDS, replaced, singular_of, words_of
 
 Kind = Literal["thing", "person", "setting", "action", "colour"]
@@ -17,6 +17,13 @@ _NO_CLAIM = WORDS["pictures"] | WORDS["amounts"] | WORDS["parts"] | WORDS["adjec
 _LONGEST_PHRASE = 12  # In words, beyond which a phrase is not looked back on.
 REMEMBERED = 30_000  # The same captions are near many photos.
 Token = re.Match[str]
+GENDERS = dict.fromkeys(PEOPLE["men"] + PEOPLE["boys"], "male") | dict.fromkeys(
+    PEOPLE["women"] + PEOPLE["girls"], "female"
+)
+PERSON, CHILD = Thing("person", "person"), Thing("child", "person")
+_PRONOUNS = {"his": "their", "him": "them", "himself": "themselves", "herself": "themselves"}
+_PRONOUN = re.compile(r"\b(?:his|him|himself|herself|her)\b(?= ?(\w*))")
+_IDENTITY = re.compile(rf"(?i)\b(?:{'|'.join(sorted(WORDS['identity'], key=len, reverse=True))}) ")
 
 
 class Phrase(NamedTuple):
@@ -151,3 +158,25 @@ def _stem(verb: str) -> str:
 
 def is_name(word: str) -> bool:
     return word[:1].isupper() and word.lower() not in DETERMINERS | LINKS | {"i", "tv"}
+
+
+def without_gender(text: str) -> str:
+    """With neutral pronouns, unless it still names a man or a woman."""
+
+    def neutral(pronoun: re.Match[str]) -> str:
+        stands_alone = not pronoun[1] or pronoun[1] in LINKS | DETERMINERS
+        return _PRONOUNS.get(pronoun[0]) or ("them" if stands_alone else "their")
+
+    return text if any(term.name in GENDERS for term in terms_of(text)) else _PRONOUN.sub(neutral, text)
+
+
+def without_identity(text: str) -> str:
+    """Turns "an Asian woman" into "a woman", and "a monk" into "a person"."""
+    for phrase in reversed(phrases_of(text)):
+        if phrase.head.thing.general != "person":
+            continue
+        if phrase.head.thing.name in PEOPLE["faiths"]:
+            text = renamed(text, phrase.head, PERSON)
+        for found in reversed(list(_IDENTITY.finditer(text, phrase.start, phrase.head.start))):
+            text = replaced(text, *found.span(), "")
+    return text

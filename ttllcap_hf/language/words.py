@@ -1,4 +1,4 @@
-"""Words in any script, and the plurals and articles of English. The lists are in english.toml."""
+"""Words in any script, and English plurals, articles and ways of joining. The lists are in english.toml."""
 
 import re
 import tomllib
@@ -18,6 +18,12 @@ _ARTICLE_AT_END = re.compile(r"\b(an?) $", re.IGNORECASE)
 _TAKES_AN = re.compile(
     r"(?i:(?!uni(?!n)|u[lr]y|us[be]|u[ka-]|ut[ei]|ur[iao]|eu|ew|one)[aeiou]|hour|heir)|(?!RAM|SIM|MIDI)[FHLMNRSX][A-Z-]"
 )
+# Any other first word may be a name, and keeps its capital.
+_OPENER = re.compile(
+    r"(?:An?|The|This|There|Some|Several|Many|One|Two|Three|Four|Five|Six|People|Men|Women|Children|Close)\b(?![.&])"
+)
+_LEADS_ON = re.compile(r"(?i)\b(?:of|with|showing|shows|depicting|depicts|featuring|is)$")
+_STOPS = tuple(".!?。।")
 
 
 def lists(section: str) -> dict[str, list[str]]:
@@ -25,9 +31,9 @@ def lists(section: str) -> dict[str, list[str]]:
 
 
 WORDS = {name: frozenset(entries) for name, entries in lists("words").items()}
+_PLURALS = lists("plurals")
 DETERMINERS = WORDS["determiners"] | WORDS["singular_determiners"]
 LINKS = WORDS["prepositions"] | WORDS["other_links"]
-_PLURALS = lists("plurals")
 _ENDINGS = dict(sorted(map(str.split, _PLURALS["endings"]), key=lambda pair: -len(pair[0])))
 _IRREGULAR = dict(map(str.split, _PLURALS["words"]))
 
@@ -106,3 +112,35 @@ def without(text: str, start: int, end: int) -> str:
         return replaced(text, start, end, "")
     result = (text[:start].rstrip() + text[end:]).lstrip(",;: ")
     return capitalized(result) if text[0].isupper() else result
+
+
+def with_prefix(text: str, prefix: str) -> str:
+    """A comma joins them, unless the prefix ends with a space, a sign or a word that leads on."""
+    if not (text and (words := prefix.strip())):
+        return text
+    if _OPENER.match(text) and not words.endswith(_STOPS):
+        text = text[0].lower() + text[1:]
+    is_joined = prefix[-1].isspace() or _is_separator(words[-1]) or _LEADS_ON.search(words)
+    return f"{words}{' ' if is_joined else ', '}{text}"
+
+
+def with_suffix(text: str, suffix: str) -> str:
+    """A comma joins them, unless either brings a sign of its own."""
+    if not (text and (suffix := suffix.strip())):
+        return text
+    if suffix[0] in ",;:，、" or suffix.startswith(_STOPS):
+        return text.rstrip(".。। ") + suffix
+    return f"{text}{' ' if text.endswith(_STOPS) or suffix[0] in '-–—|(' else ', '}{suffix}"
+
+
+def has_prefix(text: str, prefix: str) -> bool:
+    return re.match(rf"(?i){re.escape(prefix.strip())}[,\s]", text) is not None
+
+
+def has_suffix(text: str, suffix: str) -> bool:
+    return re.search(rf"(?:(?<!\w)|(?!\w)){re.escape(suffix.strip())}$", text) is not None
+
+
+def _is_separator(sign: str) -> bool:
+    """Brackets and quotation marks are none, as they are a part of trigger words such as "[V]"."""
+    return sign in ",;:|，、" or sign in _STOPS or unicodedata.category(sign) == "Pd"

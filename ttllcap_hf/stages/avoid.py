@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..decoder.shortlist import Shortlist, add_gains
+from ..decoder.heads import Shortlist, add_gains
 from ..language.ban import Ban, ban_of
 from ..language.phrases import terms_of
 from ..language.words import LETTER, WORD, WORDS, count_words, words_of
@@ -17,6 +17,10 @@ from .ground import doubt_of
 from .prompt import tokenize_text
 
 _MOSTLY = 4  # A whole word is given up only if it leads into a banned phrase this many times as often as not.
+_ENDS_SENTENCE = re.compile(r"[.!?。！？।\n]")
+_FORBIDDEN = 1000.0  # More than guidance gives. It is finite, so that sampling always has a token left.
+_PER_DOUBT, _MOST_FOR_DOUBT, _SLIGHT_DOUBT = 16.0, 6.0, 0.06  # What a word loses, and the doubt that is let pass.
+_NEAR = 32  # Captions that show what a photo is likely to be called.
 
 
 def _beginnings(texts: list[str], tokenizer: Any) -> list[list[str]]:
@@ -94,9 +98,6 @@ class Avoidance:
         return self._known[tail, joins]
 
 
-_ENDS_SENTENCE = re.compile(r"[.!?。！？।\n]")
-
-
 class Pieces:
     def __init__(self, tokenizer: Any) -> None:
         # Some tokenizers drop the space that opens a text, so each token is read after another.
@@ -116,11 +117,6 @@ class Pieces:
 @lru_cache(maxsize=2)
 def pieces_of(tokenizer: Any) -> Pieces:
     return Pieces(tokenizer)
-
-
-_FORBIDDEN = 1000.0  # More than guidance gives. It is finite, so that sampling always has a token left.
-_PER_DOUBT, _MOST_FOR_DOUBT, _SLIGHT_DOUBT = 16.0, 6.0, 0.06  # What a word loses, and the doubt that is let pass.
-_NEAR = 32  # Captions that show what a photo is likely to be called.
 
 
 def _doubts(photo: Photo, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:

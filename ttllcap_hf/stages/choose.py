@@ -11,9 +11,8 @@ from ..language.phrases import terms_of
 from ..records import Candidate
 from .evidence import Evidence, Photo
 from .ground import is_sound
-from .ngrams import ORDERS, count_grams
 from .retrieve import rank_weights
-from .wording import Wording
+from .wording import ORDERS, Wording, count_grams
 
 Scorer = Callable[[list[str], Photo, Evidence], np.ndarray]
 SCORE_NAMES = ("score", "agreement", "similarity", "supported", "finished", "facts")

@@ -14,7 +14,7 @@ from .facts import Facts, family_of, lineage_of
 from .ground import person_phrase, without_grey
 from .judge import tags_of
 
-_WORTH_SAYING = 0.82  # The probability of a thing that the short caption left out.
+_WORTH_SAYING = 0.85  # The probability of a thing that the short caption left out.
 _MOST_THINGS = 5
 _DEPICTIONS = ("a photo", "a drawing", "a painting", "a cartoon")  # In other media, a thing may only be written about.
 _USUAL_COLOUR, _BACKED_COLOUR = 0.3, 0.1  # Of a thing's votes: alone, and where the photo's own colour agrees.

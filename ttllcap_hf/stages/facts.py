@@ -16,16 +16,14 @@ import numpy as np
 
 from ..encoders.base import Encoder
 from ..language.aspects import Option, own_aspects
-from ..language.people import GENDERS
-from ..language.phrases import NOUN_KINDS, REMEMBERED, Term, terms_of
+from ..language.phrases import GENDERS, NOUN_KINDS, REMEMBERED, Term, terms_of
 from ..language.things import BROADEST, Lexicon, Thing, is_place, lexicon
 from ..language.words import WORDS
 from ..records import Neighbours
 from ..settings import Settings
 from ..support.errors import require
-from .directions import directions_for
 from .retrieve import rank_weights
-from .vocabulary import Matches, vocabulary_for
+from .vocabulary import Matches, directions_for, vocabulary_for
 from .wording import Wording
 
 _VOTERS, _VOTERS_SHARE = 128, 0.02

@@ -3,8 +3,17 @@
 import re
 from itertools import combinations
 
-from ..language.people import GENDERS, without_gender, without_identity
-from ..language.phrases import NOUN_KINDS, Term, phrases_of, renamed, terms_of, whole_ends
+from ..language.phrases import (
+    GENDERS,
+    NOUN_KINDS,
+    Term,
+    phrases_of,
+    renamed,
+    terms_of,
+    whole_ends,
+    without_gender,
+    without_identity,
+)
 from ..language.things import BROADEST, Thing, is_place, lexicon
 from ..language.words import WORDS, capitalized, lists, replaced, without
 from ..settings import Settings

@@ -3,12 +3,12 @@
 import numpy as np
 import torch
 
-from ..decoder.shortlist import Shortlist, add_gains
+from ..decoder.heads import Shortlist, add_gains
 from ..language.ban import ban_of
 from .avoid import Rules
 from .evidence import Evidence
-from .ngrams import HASH_FACTOR, ORDERS, NgramWeights, count_grams, extend_keys
 from .retrieve import rank_weights
+from .wording import HASH_FACTOR, ORDERS, NgramWeights, count_grams, extend_keys
 
 _BUCKETS = 1024
 _GOING_ON = 100.0  # What a second sentence costs.

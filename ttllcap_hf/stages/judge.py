@@ -4,11 +4,10 @@ import re
 import warnings
 from dataclasses import replace
 
-from ..language.affixes import has_prefix, has_suffix
 from ..language.ban import ban_of
 from ..language.phrases import NOUN_KINDS, terms_of
 from ..language.things import Thing, is_place, lexicon
-from ..language.words import WORDS
+from ..language.words import WORDS, has_prefix, has_suffix
 from ..records import Candidate, Caption, Claim
 from .evidence import Evidence, Photo
 from .facts import Facts, family_of, key_of, lineage_of

@@ -13,6 +13,7 @@ from ..settings import SLOT, Settings
 from ..support.errors import TTLLCapError
 
 _MESSAGE = "\ue000"  # A private-use character, to find where a chat template puts the user's message.
+_NAMED = 3
 
 
 @dataclass
@@ -119,9 +120,6 @@ class PromptWriter:
                 "shorten them or lower max_new_tokens."
             )
         return longest
-
-
-_NAMED = 3
 
 
 @dataclass

@@ -1,16 +1,23 @@
-"""The captions nearest to each query, less those that training must not see."""
+"""From query vectors to the nearest captions and the prompt. Training and inference share this stage."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from ..corpora.captions import text_key
 from ..datastore.store import Datastore
+from ..encoders.base import unit
 from ..records import NO_NEIGHBOURS, Neighbours
+from .prompt import Prompt, PromptWriter, Vocabulary, detect_classes
+from .wording import Wording
 
 _FIRST_MARGIN = 16  # Room for a typical group, so that one search is usually enough.
 _NEAR_SHARE, _NEAR_RANKS = 1 / 800, (4, 32)  # Of the store: the ranks in which an added caption fits the image.
+MMR_POOL = 50
+_WORDING_SAMPLE = 25_000  # Captions enough to tell common n-grams from rare ones.
+_MEAN_SAMPLE = 50_000
 
 
 @dataclass(frozen=True)
@@ -70,9 +77,6 @@ def rank_weights(count: int) -> np.ndarray:
     return weights / weights.sum()
 
 
-MMR_POOL = 50
-
-
 def mmr(similarities: np.ndarray, vectors: np.ndarray, k: int, weight: float) -> np.ndarray:
     """The paper's equation 1 for a batch: (queries, k) positions in the order picked, and -1 once none are left.
 
@@ -103,3 +107,77 @@ def select(store: Datastore, pools: Sequence[Neighbours], k: int, mmr_lambda: fl
         similarities[line, : len(top)], rows[line, : len(top)] = top.similarities, top.rows
     picks = mmr(similarities, store.vectors(rows.ravel()).reshape(*rows.shape, -1), k, mmr_lambda)
     return [pool.take(np.sort(picked[picked >= 0])) for pool, picked in zip(pools, picks, strict=True)]
+
+
+@dataclass
+class Conditioning:
+    prompts: list[Prompt]
+    vectors: np.ndarray  # For cross-attention.
+    neighbours: list[Neighbours]  # All that were searched for, in their order of rank.
+
+    def inputs(self, pad_token: int) -> dict[str, np.ndarray]:
+        """The decoder's, padded on the left."""
+        rows = [prompt.token_ids for prompt in self.prompts]
+        width = max(map(len, rows))
+        return {
+            "input_ids": np.array([[pad_token] * (width - len(ids)) + ids for ids in rows]),
+            "attention_mask": np.array([[0] * (width - len(ids)) + [1] * len(ids) for ids in rows]),
+            "encoder_vectors": self.vectors,
+        }
+
+
+@dataclass(frozen=True)
+class Retriever:
+    """Owns a store and all that is derived from it. For another store, `dataclasses.replace` makes a new one."""
+
+    tokenizer: Any
+    store: Datastore | None = None
+    vocabularies: dict[str, Vocabulary] = field(default_factory=dict)
+    text_mean: np.ndarray | None = None  # Of the unit vectors of the store that the decoder was trained with.
+    image_mean: np.ndarray | None = None  # Of unlabelled photos' unit vectors, for calibration.
+    _wordings: dict[tuple[str, str], Wording] = field(default_factory=dict, init=False, repr=False)
+
+    def store_mean(self) -> np.ndarray | None:
+        return None if self.store is None else self.store.vectors(self.store.sample_rows(_MEAN_SAMPLE)).mean(0)
+
+    def wording(self, separator: str, unit: str = "tokens") -> Wording:
+        if (separator, unit) not in self._wordings:
+            store = self.store
+            sample = [] if store is None else store.column("caption", store.sample_rows(_WORDING_SAMPLE))
+            self._wordings[separator, unit] = Wording(self.tokenizer, separator, sample, unit)
+        return self._wordings[separator, unit]
+
+    def queries(self, image_vectors: np.ndarray) -> np.ndarray:
+        """Unit vectors, moved across the modality gap if there is a calibration."""
+        vectors = unit(image_vectors)
+        if self.image_mean is None or self.text_mean is None:
+            return vectors
+        return unit(vectors - self.image_mean + self.text_mean)
+
+    def condition(
+        self,
+        queries: np.ndarray,
+        writer: PromptWriter,
+        wanted: int = 0,
+        exclusions: Sequence[Exclusion] | None = None,
+    ) -> Conditioning:
+        """`wanted` is how many neighbours are wanted beside those for the decoder."""
+        settings, store = writer.settings, self.store
+        neighbours = retrieved = [NO_NEIGHBOURS] * len(queries)
+        vectors = queries
+        if store is not None and (count := max(settings.k, settings.projection, wanted)):
+            neighbours = find_neighbours(store, queries, max(count, MMR_POOL if settings.mmr_lambda else 0), exclusions)
+            neighbours = [added_first(found, store.added_from) for found in neighbours]
+            retrieved = select(store, neighbours, settings.k, settings.mmr_lambda)
+            if settings.projection:
+                vectors = np.stack([self._project(store, found.first(settings.projection)) for found in neighbours])
+        classes = detect_classes(self.vocabularies, queries)
+        return Conditioning(writer.write(retrieved, classes), vectors, neighbours)
+
+    def _project(self, store: Datastore, neighbours: Neighbours) -> np.ndarray:
+        """A weighted mean of captions, so that the decoder never meets a vector from the images' side of the gap."""
+        if not len(neighbours):
+            return np.zeros(store.index.d, np.float32)
+        mean = rank_weights(len(neighbours)) @ store.vectors(neighbours.rows)
+        # Averaging leaves mostly what all captions share; without that part, the rest fills the vector.
+        return unit(mean if self.text_mean is None else mean - self.text_mean)

@@ -1,4 +1,4 @@
-"""How well a photo matches each name of the vocabulary of things."""
+"""How well a photo matches each name of the vocabulary, and each phrase of the aspects."""
 
 import math
 from collections.abc import Sequence
@@ -10,13 +10,16 @@ import torch
 
 from ..corpora.captions import CaptionRow
 from ..datastore.derived import cached_datastore
-from ..encoders.base import Encoder
+from ..encoders.base import Encoder, unit
 from ..language import things
+from ..language.aspects import Aspects, Option, own_aspects, users_aspects
 from ..language.things import Thing, lexicon, read_things
 
 SHIPPED = Path(__file__).parents[1] / "starter" / "checkpoint"  # It has the vectors for the starter's encoder.
 _AT_ONCE = 1000  # The vectors are kept in 16 bits, and widened so many at a time.
 _vocabularies: dict[tuple[str, Path], "Vocabulary"] = {}
+_ODDS_AT_LEAST, _COSINE_PER_ODDS = 1.7, 0.02  # About six in seven are right at the threshold, and more above it.
+_directions: dict[tuple[str, str], "Directions"] = {}
 
 
 @dataclass(frozen=True)
@@ -80,3 +83,43 @@ def text_vectors(texts: list[CaptionRow], encoder: Encoder, kind: str) -> np.nda
     )
     shares = np.array_split(np.arange(len(store)), len(store) // _AT_ONCE + 1)
     return np.concatenate([store.vectors(rows).astype(np.float16) for rows in shares])
+
+
+@dataclass(frozen=True)
+class Directions:
+    """A phrase's direction is the mean vector of its probes less its aspect's, which leaves what sets it apart."""
+
+    aspects: Aspects
+    vectors: dict[str, np.ndarray]  # By aspect: (options, dimensions).
+
+    def fitting(self, query: np.ndarray) -> dict[str, tuple[Option, float]]:
+        """Each aspect's best option and its probability, if it is one to say."""
+        found = {}
+        for name, options in self.aspects.items():
+            cosines = self.vectors[name] @ query
+            best = options[int(cosines.argmax())]
+            if best.phrase and (margin := float(cosines.max()) - best.least) >= 0:
+                found[name] = best, 1 / (1 + math.exp(-_ODDS_AT_LEAST - margin / _COSINE_PER_ODDS))
+        return found
+
+
+def probes_of(aspects: Aspects) -> list[CaptionRow]:
+    return [CaptionRow(probe, None) for options in aspects.values() for option in options for probe in option.probes]
+
+
+def directions_for(encoder: Encoder, users_text: str) -> Directions:
+    key = encoder.weights_digest, users_text
+    if key not in _directions:
+        own, users = own_aspects(), users_aspects(users_text)
+        vectors = _vectors(own, encoder, "aspects") | (_vectors(users, encoder, "your aspects") if users else {})
+        _directions.clear()
+        _directions[key] = Directions(own | users, vectors)
+    return _directions[key]
+
+
+def _vectors(aspects: Aspects, encoder: Encoder, kind: str) -> dict[str, np.ndarray]:
+    rows, vectors = iter(text_vectors(probes_of(aspects), encoder, kind).astype(np.float32)), {}
+    for name, options in aspects.items():
+        means = np.array([np.mean([next(rows) for _ in option.probes], axis=0) for option in options])
+        vectors[name] = unit(means - means.mean(0))
+    return vectors

@@ -1,27 +1,89 @@
-"""What guidance and the scorers know of a store's language."""
+"""How a store's captions are worded: their n-grams, commonest tokens and endings, in any language."""
 
+import unicodedata
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..language.phrases import is_english
 from ..language.words import COUNTED_WORD, WORDS
 from ..support.processes import batched
-from .ngrams import NgramWeights, plain_words
 from .prompt import tokenize_text
 
+ORDERS = 4
+_AT_ONCE = 1000  # Texts. Counting takes about five kilobytes for each.
+HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 _RARELY_LAST, _OFTEN_LAST, _FEW_USES = 0.02, 0.04, 5
 _COMMON = 0.1  # Uses per caption.
 _SMALL_STORE = 2000
 _MOST_REMEMBERED = 25_000
 _AT_ONCE = 1000  # A tokenizer holds kilobytes for each text of a call.
 _FORMS, _REPEATABLE = 4, ("the", "and")
+
+
+class Grams(NamedTuple):
+    """One entry for each distinct n-gram of each text."""
+
+    text: np.ndarray
+    order: np.ndarray  # n - 1
+    key: np.ndarray
+    last_token: np.ndarray
+    times: np.ndarray
+
+
+def extend_keys(keys: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+    """The keys of n-grams with one more token. The empty n-gram's key is 0."""
+    return keys * HASH_FACTOR + tokens.astype(np.uint64) + np.uint64(1)
+
+
+def count_grams(sequences: list[list[int]]) -> Grams:
+    tokens = np.fromiter(chain.from_iterable(sequences), np.int64)
+    owner = np.repeat(np.arange(len(sequences)), [len(sequence) for sequence in sequences])
+    parts, keys = [], np.zeros(len(tokens) + 1, np.uint64)
+    for order in range(ORDERS):
+        keys = extend_keys(keys[:-1], tokens[order:])
+        whole = owner[: len(keys)] == owner[order:]
+        parts.append((owner[order:][whole], np.full(whole.sum(), order), keys[whole], tokens[order:][whole]))
+    columns = list(map(np.concatenate, zip(*parts, strict=True)))
+    ranked = np.lexsort((columns[2], columns[0]))
+    text, orders, key, last = (column[ranked] for column in columns)
+    first = np.ones(len(key), bool)
+    first[1:] = (key[1:] != key[:-1]) | (text[1:] != text[:-1])
+    return Grams(text[first], orders[first], key[first], last[first], np.diff(np.flatnonzero(first), append=len(key)))
+
+
+class NgramWeights:
+    """Inverse document frequencies in a corpus."""
+
+    def __init__(self, corpus: list[list[int]]) -> None:
+        shares = (corpus[start : start + _AT_ONCE] for start in range(0, len(corpus) or 1, _AT_ONCE))
+        keys, frequencies = np.unique(np.concatenate([count_grams(share).key for share in shares]), return_counts=True)
+        # The last entry is for the n-grams that the corpus lacks.
+        self._keys = np.append(keys, np.iinfo(np.uint64).max)
+        self._rarity = np.log((len(corpus) + 1) / np.append(frequencies, 1))
+
+    def weigh(self, grams: Grams) -> tuple[np.ndarray, np.ndarray]:
+        """Each entry's tf-idf weight, and the norm of the weights of its text and order."""
+        places = np.searchsorted(self._keys, grams.key)
+        weights = grams.times * self._rarity[np.where(self._keys[places] == grams.key, places, -1)]
+        slots = grams.text * ORDERS + grams.order
+        return weights, np.sqrt(np.bincount(slots, weights**2)[slots])
+
+
+@cache
+def _without_punctuation() -> dict[int, None]:
+    return {code: None for code in range(0x10000) if unicodedata.category(chr(code)).startswith("P")}
+
+
+def plain_words(text: str) -> str:
+    """Without case and punctuation, and with a space before each word."""
+    return "".join(" " + word for word in text.casefold().translate(_without_punctuation()).split())
 
 
 def _remembered(

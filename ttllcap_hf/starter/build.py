@@ -17,8 +17,7 @@ from ..hub.layout import CONFIG_FILE, DATASTORE_FOLDER, TRAINED_FILE, VECTORS_FI
 from ..language import things
 from ..language.aspects import own_aspects
 from ..language.things import read_things
-from ..stages.directions import probes_of
-from ..stages.vocabulary import descriptions
+from ..stages.vocabulary import descriptions, probes_of
 from ..support.devices import choose_device
 from ..support.files import staged, write_text
 

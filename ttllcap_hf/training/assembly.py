@@ -17,7 +17,7 @@ from ..modeling_ttllcap import TTLLCapModel
 from ..photos.search import find_images
 from ..settings import Settings
 from ..stages.prompt import Vocabulary
-from ..stages.retriever import Retriever
+from ..stages.retrieve import Retriever
 from ..support.errors import TTLLCapError
 from ..support.pretrained import loading, pinned
 from .arguments import TTLLCapTrainingArguments

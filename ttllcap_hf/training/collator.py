@@ -11,8 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from ..corpora.captions import CaptionRow, text_key
 from ..modeling_ttllcap import IGNORED
 from ..stages.prompt import PromptWriter, tokenize_text
-from ..stages.retrieve import Exclusion
-from ..stages.retriever import Retriever
+from ..stages.retrieve import Exclusion, Retriever
 from .corpus import Queries, Row
 
 
