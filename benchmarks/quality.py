@@ -16,8 +16,7 @@ import numpy as np
 from ttllcap_hf import load_captioner
 from ttllcap_hf.captioner import Captioner
 from ttllcap_hf.cli.options import parse_values, quiet_libraries
-from ttllcap_hf.corpora.examples import read_examples
-from ttllcap_hf.corpora.predictions import read_predictions
+from ttllcap_hf.corpora.examples import read_examples, read_predictions
 from ttllcap_hf.encoders.base import unit
 from ttllcap_hf.evaluation import checks, score_captions
 from ttllcap_hf.evaluation.chair import absent_objects

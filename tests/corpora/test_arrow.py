@@ -3,6 +3,7 @@ import pytest
 
 from ttllcap_hf.corpora.captions import read_captions
 from ttllcap_hf.corpora.examples import Example, read_examples
+from ttllcap_hf.datastore.store import is_store
 from ttllcap_hf.support.errors import TTLLCapError
 
 EXPECTED = [("A dog", "a.jpg"), ("NA", "a.jpg"), ("A cat", "b.jpg")]
@@ -66,10 +67,29 @@ def test_repository_is_streamed(photos, tmp_path, card):
     assert [caption.text for caption in read_captions([repository], split="test")] == ["A cat"]
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "others"),
+    [
+        ("00000", "00001", [".hidden", "_temporary/0"]),
+        ("train-00000-of-00002", "train-00001-of-00002", ["test-00000-of-00001"]),
+        ("en/train/0", "en/train/1", ["en/validation/0"]),
+        ("split=train/part-0.snappy", "split=train/part-1.snappy", ["split=test/part-0.snappy"]),
+    ],
+)
+def test_a_folder_of_shards(photos, tmp_path, first, second, others):
+    for name, rows in {second: [1], first: [0], **dict.fromkeys(others, [0, 1])}.items():
+        photos.select(rows).to_parquet(tmp_path / f"{name}.parquet")
+    assert list(read_captions([tmp_path])) == EXPECTED and not is_store(tmp_path)
+    if "train" in first:
+        with pytest.raises(TTLLCapError, match="no 'extra' split; choose one of .*'train'"):
+            list(read_captions([tmp_path], split="extra"))
+
+
 def test_damaged_sources(tmp_path):
     (tmp_path / "a.parquet").write_text("caption\nA dog\n")
     with pytest.raises(TTLLCapError, match="a.parquet can't be read as a Parquet file"):
         list(read_captions([tmp_path / "a.parquet"]))
+    (tmp_path / "a.parquet").unlink()
     with pytest.raises(TTLLCapError, match="holds no metadata"):
         list(read_captions([tmp_path]))
     (tmp_path / "state.json").write_text("{}")

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ttllcap_hf.corpora.captions import read_captions, text_key
+from ttllcap_hf.corpora.captions import captions_in_text, read_captions, text_key
 from ttllcap_hf.support.errors import TTLLCapError
 
 DOG, CAFE, KIDS = "A dog runs, fast.", 'A "café" at night', "Two kids"
@@ -58,6 +58,35 @@ def test_plain_text_keeps_every_line_as_text(read):
     assert read("a.txt", "\n \n".join([*lines, " wide \t gap"])) == [(text, None) for text in [*lines, "wide gap"]]
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("1. {}\n2. {}\n10. {}", " 1) {}\r\n\r\n 2) {}\r\n 3) {}", "1.\t{}\n2.\t{}\n3.\t{}", "1.{}\n2.{}\n3.{}"),
+        *("- {}\n- {}\n- {}", "* {}\n* {}\n  * {}", "•\t{}\n•\t{}\n•{}", "My captions:\n1. {}\n2. {}\n---\n3. {}"),
+        *("a.jpg\t{}\nb.jpg\t{}\nc.jpg\t{}\n", "{}\ta.jpg\n{}\tb.jpg\n{}\tc.jpg", "1\t{}\n2\t{}\n3\t{}"),
+        *("Caption\tStars\n{}\t5\n{}\t5\n{}\t4", "Photo\tText\ndog\t{}\ncafé\t{}\nkids\t{}", "```\n{}\n{}\n{}\n```"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*left out as a title")
+def test_lists_and_columns_give_their_captions_pasted_or_in_a_file(read, form):
+    text = form.format(DOG, CAFE, KIDS)
+    assert captions_in_text(text) == [row.text for row in read("a.txt", text)] == [DOG, CAFE, KIDS]
+
+
+def test_a_number_that_begins_a_caption_stays():
+    for lines in (["3 dogs", "1.5 metres of snow", "-5 degrees"], ["3. Oktober in Berlin", "A dog", "A cat"], []):
+        assert captions_in_text("\n".join(lines)) == lines
+
+
+@pytest.mark.parametrize(
+    "text", ["A dog\tEin Hund\nA cat\tEine Katze", "1. A dog\tpets\n2. A cat\tpets", "a.jpg\nb.jpg"]
+)
+def test_pasted_text_that_is_in_doubt_is_refused_with_no_word_of_flags(text):
+    with pytest.raises(TTLLCapError, match="(?i)the pasted text.*(add a header|holds file names)") as error:
+        captions_in_text(text)
+    assert "--" not in str(error.value)
+
+
 def test_single_column_keeps_commas_and_odd_words(read):
     expected = [(text, None) for text in ["NA", "null", "007", DOG, DOG]]
     assert read("a.csv", f'caption\nNA\nnull\n007\n{DOG}\n"{DOG}"\n') == expected
@@ -104,7 +133,7 @@ def test_split_selects_karpathy_images_and_table_rows(read, split, expected):
 
 FLICKR_FORMS = [
     ("Flickr8k.token.txt", TOKENS),
-    ("results_20130124.token", "Flickr30k\n" + TOKENS),
+    ("results_20130124.token", TOKENS),
     ("tokens.csv", f'"a.jpg#0","{DOG}"\na.jpg#1,"A ""café"" at night"\n,\nb.jpg#0,{KIDS},\n'),
     ("tokens.txt", f"{DOG}\ta.jpg#0\n{CAFE}\ta.jpg#1\n{KIDS}\tb.jpg#0\n"),
     ("tokens.txt", "image\tcaption\n" + TOKENS),
@@ -143,6 +172,7 @@ def test_flickr_lists_select_the_split(read, tmp_path, name, content, lists):
         ("a.csv", "image_id,caption\n7,\n", "holds no captions"),
         ("a.txt", "café".encode("latin-1"), "UTF-8"),
         ("a.txt", "dog".encode("utf-16-le"), "UTF-8"),
+        ("a.txt", "**Subject:**\nA bus, with its\ndoor open.", "runs on into the next line"),
         ("a.pkl", "dog", "not read"),
         ("a.txt", "a\n\n" + "b" * 10_001, "line 3 .* limit of 10,000"),
         ("a.csv", 'caption\n"' + "b" * 200_000 + '"', "line 2 .* limit of 10,000"),
@@ -154,7 +184,7 @@ def test_flickr_lists_select_the_split(read, tmp_path, name, content, lists):
         ("a.csv", "image_id,caption\n7,a\n8;b\n", "line 3 does not fit"),
         ("a.csv", 'image_id,caption\n7,"A dog\n8,A cat\n', "line 2 opens a quote"),
         ("a.csv", "split,caption\ntest,a\n", "no 'train' split; choose one of 'test'"),
-        ("a.txt", "a.jpg#0\tA dog\tchecked\n", "line 1 is not an image's name"),
+        ("a.txt", "a.jpg#0\tA dog\tchecked\n", "line 1 has 3 columns"),
         ("a.txt", "a.jpg#0\tA dog\nA cat\n", "line 2 is not an image's name"),
         ("a.jsonl", '{"caption": "a"}\n\n{"caption": \n', "line 3 is not valid JSON"),
         ("a.jsonl", '{"caption": "a"}\n{"url": "b"}\n', "line 2 has no column 'caption'"),

@@ -9,7 +9,7 @@ from PIL import Image
 
 from ttllcap_hf.corpora.captions import read_captions
 from ttllcap_hf.corpora.examples import read_examples
-from ttllcap_hf.corpora.file_names import is_file_name
+from ttllcap_hf.corpora.records import is_file_name
 from ttllcap_hf.photos.search import RAW_SUFFIXES, has_photo_suffix
 from ttllcap_hf.support.errors import TTLLCapError
 
@@ -88,6 +88,50 @@ def test_tags_are_no_header(read, lines):
     assert read("tags.txt", "\n".join(lines)) == [(line, None) for line in lines]
 
 
+def llava(answer):
+    return [{"from": "human", "value": "<image>\nWhat is this?"}, {"from": "gpt", "value": answer}]
+
+
+def openai(answer):
+    turns = {"system": "Be brief.", "user": "What is this?", "assistant": answer}
+    return [{"role": role, "content": content} for role, content in turns.items()]
+
+
+def in_parts(answer):
+    return [
+        turn | {"content": [{"type": "image"}, {"type": "text", "text": turn["content"]}]} for turn in openai(answer)
+    ]
+
+
+def by_column(answer):
+    return pd.DataFrame(llava(answer)).to_dict("list")
+
+
+@pytest.mark.parametrize(
+    ("key", "chat"),
+    [("conversations", llava), ("messages", openai), ("messages", in_parts), ("conversations", by_column)],
+)
+def test_a_chat_gives_the_assistants_answers(read, key, chat):
+    rows = [{"id": "7", "image": name, key: chat(text)} for text, name in NAMED]
+    as_text = pd.DataFrame([row | {key: json.dumps(row[key])} for row in rows])
+    for name, content in {
+        "a.json": json.dumps(rows, indent=1),
+        "wrapped.json": json.dumps({"data": rows}),
+        "a.jsonl": "\n".join(map(json.dumps, rows)),
+        "a.parquet": pd.DataFrame(rows).to_parquet(),
+        "text.parquet": as_text.to_parquet(),
+        "a.csv": as_text.to_csv(),
+    }.items():
+        assert read(name, content) == read(name, content, column=key) == NAMED, name
+    for name in ("a.json", "a.jsonl"):
+        assert [row.text for row in read(name, json.dumps({key: chat("a dog"), "images": ["a.jpg"]}))] == ["a dog"]
+
+
+def test_the_answers_of_one_chat_are_a_group():
+    dog, puppy, cat = read_captions([[{"messages": openai("a dog") + openai("a puppy")}, {"messages": llava("a cat")}]])
+    assert (dog.text, puppy.text, cat.text) == ("a dog", "a puppy", "a cat") and dog.group == puppy.group != cat.group
+
+
 def test_a_row_of_tags_does_not_replace_the_header(read):
     assert read("a.csv", "\n".join(["caption", *TAGS])) == [(line, None) for line in TAGS]
     assert read("a.csv", 'text,n\n"x; text; photo; image; y",1\n') == [("x; text; photo; image; y", None)]
@@ -101,7 +145,7 @@ def test_a_row_of_tags_does_not_replace_the_header(read):
         ("a.csv", "a dog\ntext\na cat\n", "if that row is no header", {"1": ["a dog", "text", "a cat"]}),
         ("a.csv", "a dog,3\ntext,1\na cat,2\n", "if that row is no header", {"1": ["a dog", "text", "a cat"]}),
         ("a.tsv", "2\ta dog\n3\ta cat\n", "if that row is no header", {"2": ["a dog", "a cat"]}),
-        ("a.txt", "good\ta dog\ngood\ta cat\n", "2 columns and no header", {"2": ["a dog", "a cat"]}),
+        ("a.txt", "good\ta dog\ngood\ta cat\n", "if that row is no header", {"2": ["a dog", "a cat"]}),
         ("a.tsv", "a.jpg\ta dog\tein Hund\n", "3 columns and no header", {"2": ["a dog"], 3: ["ein Hund"]}),
         ("a.txt", "a.jpg,0,a dog\n", "3 columns and no header", {"3": ["a dog"]}),
         ("a.txt", "url\ttitle\na.jpg\ta dog\n", "no caption column among 'url', 'title'", {"title": ["a dog"]}),

@@ -62,8 +62,8 @@ def test_endless_compressed_text_is_refused_before_its_first_caption(tmp_path, s
 
 @pytest.mark.parametrize("suffix", COMPRESSORS)
 def test_lines_cross_the_edges_of_the_window(read, monkeypatch, suffix):
-    monkeypatch.setattr("ttllcap_hf.corpora.compressed.WINDOW_BYTES", 1001)
-    monkeypatch.setattr("ttllcap_hf.corpora.compressed.MAX_EXPANSION", float("inf"))
+    monkeypatch.setattr("ttllcap_hf.corpora.lines.WINDOW_BYTES", 1001)
+    monkeypatch.setattr("ttllcap_hf.corpora.lines.MAX_EXPANSION", float("inf"))
     lines = [f"{number} {'é' * 45}" for number in range(100)]
     assert [row.text for row in read(f"a.txt.{suffix}", COMPRESSORS[suffix]("\n".join(lines).encode()))] == lines
 

@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ttllcap_hf.corpora.examples import Example
-from ttllcap_hf.corpora.predictions import read_predictions, write_predictions
+from ttllcap_hf.corpora.examples import Example, read_predictions, write_predictions
 from ttllcap_hf.support.errors import TTLLCapError
 
 COCO = [Example(7, Path("coco/val/a.jpg"), (), None), Example(9, Path("coco/val/b.jpg"), (), None)]

@@ -15,8 +15,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from ttllcap_hf.corpora.captions import read_captions
-from ttllcap_hf.corpora.examples import Example
-from ttllcap_hf.corpora.predictions import read_predictions
+from ttllcap_hf.corpora.examples import Example, read_predictions
 from ttllcap_hf.library.run import Run, choose_output
 from ttllcap_hf.records import Candidate, Caption
 from ttllcap_hf.support.errors import TTLLCapError

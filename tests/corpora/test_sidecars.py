@@ -1,8 +1,10 @@
+import json
+import textwrap
+
 import pytest
 
 from ttllcap_hf.corpora.captions import read_captions
-from ttllcap_hf.corpora.examples import Example, read_examples
-from ttllcap_hf.corpora.predictions import read_predictions
+from ttllcap_hf.corpora.examples import Example, read_examples, read_predictions
 from ttllcap_hf.support.errors import TTLLCapError
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -87,6 +89,50 @@ def test_xmp_and_the_choice_between_kinds(folder):
     assert [row.text for row in read_captions([photos], column="txt")] == ["dog, grass", "A cat", "A cow"]
 
 
+BUS = "A yellow bus waits at a stop in New York. Its door is open, and two people who carry bags step inside."
+
+
+@pytest.mark.parametrize(
+    ("content", "caption"),
+    [
+        *((textwrap.fill(BUS, width), BUS) for width in range(30, 100, 7)),
+        ("A bus waits\nat a stop.", "A bus waits at a stop."),
+        ("A bus in the\nBronx.", "A bus in the Bronx."),
+        ("a bus waits at a\nstop", "a bus waits at a stop"),
+        ("bus, street,\nyellow, outdoors", "bus, street, yellow, outdoors"),
+        ("**Subject:**\nA bus, with its\ndoor open.\n\n---\n\n- Dim.", "Subject: A bus, with its door open. Dim."),
+        ("# A bus\n\nIt waits.", "A bus It waits."),
+        (json.dumps({"caption": BUS, "tags": ["bus"]}, indent=2), BUS),
+        (json.dumps({"caption": BUS}), BUS),
+        (f"```json\n{json.dumps({'description': BUS, 'style': 'photo'}, indent=2)}\n```", BUS),
+    ],
+    ids=lambda value: str(len(value)),
+)
+def test_one_caption_over_several_lines_stays_one(folder, content, caption):
+    assert list(read_captions([folder("a.jpg", {"a.txt": content})])) == [(caption, "a.jpg")]
+
+
+@pytest.mark.parametrize("mark", ["", "- ", "1. "])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["A bus waits.", "A yellow bus is at a stop.", "People board a bus."],
+        ["a bus waits", "a yellow bus with its lights on", "people board a bus"],
+        ["A yellow bus that is waiting at a stop", "a bus waits.", "People board a bus."],
+        ["a bus waits .", "a yellow bus is at a stop ."],
+        ["bus, street, yellow", "A bus waits."],
+    ],
+)
+def test_whole_captions_on_their_own_lines_stay_apart(folder, mark, lines):
+    photos = folder("a.jpg", {"a.txt": "\n".join(mark + line for line in lines)})
+    assert [row.text for row in read_captions([photos])] == lines
+
+
+def test_a_trainers_masks_are_no_photos(folder):
+    photos = folder("a.jpg a-masklabel.png b-masklabel1.png", {"a.txt": "A dog", "a-masklabel.txt": "A white blot"})
+    assert list(read_captions([photos])) == [("A dog", "a.jpg")]
+
+
 def test_their_encoding(folder):
     photos = folder("a.jpg", {"a.txt": "A café".encode("cp1252")})
     assert read_examples(photos, encoding="cp1252")[0].references == ("A café",)
@@ -98,11 +144,13 @@ def test_their_encoding(folder):
     ("name", "content", "message"),
     [
         ("a.txt", "a\n" * 500_001, "limit of 1 MB"),
+        ("a.txt", '{\n"subject": "A bus",\n"light": "dim"\n}', "is JSON whose caption can't be told"),
+        ("a.txt", '{\n"caption": "A bus",', "is not valid JSON"),
         ("a.xmp", DOG_XMP[:-20], "is damaged or not XMP"),
         ("a.xmp", f'<!DOCTYPE a [<!ENTITY b "c">]>{DOG_XMP}', "is damaged or not XMP"),
     ],
-    ids=range(3),
+    ids=range(5),
 )
 def test_faults(folder, name, content, message):
-    with pytest.raises(TTLLCapError, match=f"{name} .*{message}"):
+    with pytest.raises(TTLLCapError, match=f"{name}.* {message}"):
         list(read_captions([folder("a.jpg", {name: content})]))

@@ -14,8 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from running import contents
 
-from ttllcap_hf.corpora.examples import Example
-from ttllcap_hf.corpora.predictions import read_predictions
+from ttllcap_hf.corpora.examples import Example, read_predictions
 from ttllcap_hf.library.history import Entry
 from ttllcap_hf.library.names import Photo
 from ttllcap_hf.library.tables import Coco, Csv, JsonLines, Text, Tsv

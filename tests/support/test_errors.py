@@ -1,6 +1,6 @@
 import pickle
 
-from ttllcap_hf.corpora.columns import no_caption_column
+from ttllcap_hf.corpora.records import no_caption_column
 from ttllcap_hf.support.errors import FileError
 
 

@@ -41,8 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..corpora.examples import read_examples
-    from ..corpora.predictions import read_predictions, write_predictions
+    from ..corpora.examples import read_examples, read_predictions, write_predictions
     from ..evaluation.chair import read_labels
     from ..evaluation.report import Benchmark, Judge
 
@@ -87,7 +86,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _run_system(args: argparse.Namespace, examples: list["Example"], processes: Processes) -> "SystemOutput":
-    from ..corpora.predictions import read_predictions
+    from ..corpora.examples import read_predictions
     from ..evaluation.report import SystemOutput
 
     if args.model is None:

@@ -1,27 +1,27 @@
 """A folder of photos, each with its captions in a file beside it: a.txt or a.jpg.txt, a.caption, or a.xmp."""
 
 import os
+import re
 import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from ..library.sidecars import sidecar_bytes
 from ..library.xmp import read_sidecar
-from ..photos.search import PhotoFilter, has_raw_suffix
-from ..support.errors import FileError, some
-from .columns import CaptionColumnError
-from .file_names import is_file_name
+from ..photos.search import PhotoFilter, has_raw_suffix, is_mask
+from ..support.errors import LOGGER, FileError, some
+from .json_layouts import JSON_START, json_records
 from .lines import read_lines
-from .records import Record, canonical_split, is_split_name, missing_split, to_captions
+from .records import CaptionColumnError, Record, is_file_name, is_split_name, parts_of_split, to_captions
+from .tables import DANGLING, LIST_MARK, RULE
 
-MAX_TEXT_BYTES = 1_000_000
 _SUFFIXES = (".txt", ".caption", ".xmp")
-
-
-class SidecarKindError(CaptionColumnError):
-    other_fix = "keep one kind of sidecar"
+_MARKDOWN = re.compile(r"^(?:#{1,6}|>) |\*\*")
+_STOP = re.compile(r"[.!?。！？…][\"'”’)]*$")
+_LEAST_WIDTH = 30  # Nobody wraps text more narrowly.
 
 
 def has_sidecars(folder: Path) -> bool:
@@ -30,45 +30,89 @@ def has_sidecars(folder: Path) -> bool:
 
 def split_folder(folder: Path, split: str | None) -> Path:
     """The subfolder of `split`, if the folder is divided into splits."""
-    names = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
-    subfolders = [entry for entry in names if os.path.isdir(entry)]
-    splits = {canonical_split(entry.name): entry for entry in subfolders if is_split_name(entry.name)}
+    entries = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
+    subfolders = [entry for entry in entries if os.path.isdir(entry)]
+    splits = {entry.name: entry for entry in subfolders if is_split_name(entry.name)}
     is_divided = len(splits) > 1 or len(splits) == len(subfolders) == 1
-    if split is None or not is_divided or any(is_file_name(entry.name) for entry in names):
+    if split is None or not is_divided or any(is_file_name(entry.name) for entry in entries):
         return folder
-    if canonical_split(split) not in splits:
-        raise missing_split(folder, split, (entry.name for entry in splits.values()))
-    return splits[canonical_split(split)]
+    return parts_of_split(splits, split, folder)[0]
 
 
-def sidecar_records(folder: Path, split: str | None, column: str | None, encoding: str) -> Iterator[Record]:
+def sidecar_records(folder: Path, column: str | None, encoding: str) -> Iterator[Record]:
     """A record for each photo that has a sidecar. `column` may choose one kind of them: txt, caption or xmp."""
-    folder = split_folder(folder, split)
     kind = f".{column.lower().lstrip('.')}" if column else None
-    bare, strays = [], []
+    bare, strays, masks = [], [], 0
     for inner, names in _listings(folder):
         relative = inner.relative_to(folder)
         sidecars, unclaimed = _match(names, kind if kind in _SUFFIXES else None)
         strays += [(relative / name).as_posix() for name in unclaimed]
         for photo, own in sidecars.items():
+            if is_mask(photo):
+                masks += 1
+                continue
             name = (relative / photo).as_posix()
-            found = {sidecar: texts for sidecar in own if (texts := _captions(inner / sidecar, encoding))}
+            found = {sidecar: texts for sidecar in own if (texts := sidecar_captions(inner / sidecar, encoding))}
             if len(set(found.values())) > 1:
-                fix = f"choose a kind, as in --caption_column {os.path.splitext(next(iter(found)))[1][1:].lower()}"
-                raise SidecarKindError(inner / photo, f"has different captions in {some(found)}", fix)
+                example = Path(next(iter(found))).suffix[1:].lower()
+                fix = f"keep one kind of sidecar, or pass --caption_column {example} or the like"
+                raise CaptionColumnError(inner / photo, f"has different captions in {some(found)}", fix)
             if not found:
                 bare.append(name)
             if own:
                 yield Record(str(inner / own[0]), next(iter(found.values()), ()), file_name=name)
-    if bare:
-        warnings.warn(
-            f"{folder} has an empty sidecar or none for {len(bare):,} of its photos: {some(bare)}.", stacklevel=1
-        )
-    if strays:
-        message = (
-            f"{folder} has files that are the sidecar of no photo or of several, and are left out: {some(strays)}."
-        )
-        warnings.warn(message, stacklevel=1)
+    if masks:
+        LOGGER.info(f"Passed over: {masks:,} mask{'s' * (masks > 1)}.")
+    for names, fault in (
+        (bare, f"has an empty sidecar or none for {len(bare):,} of its photos"),
+        (strays, "has files that are the sidecar of no photo or of several, and are left out"),
+    ):
+        if names:
+            warnings.warn(f"{folder} {fault}: {some(names)}.", stacklevel=1)
+
+
+def sidecar_captions(path: Path, encoding: str) -> tuple[str, ...]:
+    """One a line, or one for each item of a list. Other Markdown, and text that is wrapped, is one caption."""
+    if not os.path.isfile(path):  # A link that leads nowhere.
+        return ()
+    try:
+        if path.suffix.lower() == ".xmp":
+            return to_captions(read_sidecar(path).description, str(path))
+        sidecar_bytes(path)  # Refuses one that is too large.
+    except OSError as error:
+        raise FileError(path, f"can't be read ({error.strerror})", "check its permissions") from None
+    lines = [(number, line.strip()) for number, line in read_lines(path, encoding)]
+    texts = [text for _, text in lines]
+    if texts and JSON_START.match(texts[0]) and (len(texts) > 1 or texts[0].endswith(("]", "}"))):
+        try:
+            return tuple(text for record in json_records(path, iter(lines), None) for text in record.captions)
+        except CaptionColumnError:
+            fix = "put the caption under the key 'caption', or write it as plain text"
+            raise FileError(path, "is JSON whose caption can't be told", fix) from None
+    if len(texts) < 2:
+        return to_captions(texts, str(path))
+    plain = [_MARKDOWN.sub("", LIST_MARK.sub("", text)) for text in texts if not RULE.fullmatch(text)]
+    if all(map(LIST_MARK.match, texts)):
+        return to_captions(plain, str(path))
+    return to_captions(" ".join(plain) if plain != texts or _is_wrapped(lines) else texts, str(path))
+
+
+def _is_wrapped(lines: list[tuple[int, str]]) -> bool:
+    """Whether a sentence runs on into the next line. Separate captions often lack a stop or a capital, too."""
+    breaks = [(line, then) for (number, line), (after, then) in pairwise(lines) if after == number + 1]
+    unfinished = [
+        line
+        for line, then in breaks
+        if DANGLING.search(line) or not (_STOP.search(line) or (then[0].isupper() and ". " not in line))
+    ]
+    if not unfinished or 2 * len(unfinished) < len(breaks):
+        return False
+    if any(DANGLING.search(line) or line[-1] in ",:;" for line in unfinished):
+        return True
+    width = max(len(line) for _, line in lines)
+    is_filled = width >= _LEAST_WIDTH and all(len(line) + len(then.split()[0]) >= width for line, then in breaks)
+    is_one_sentence = len(unfinished) == len(lines) - 1 and lines[0][1][0].isupper()
+    return bool(_STOP.search(lines[-1][1])) and (is_filled or is_one_sentence)
 
 
 def _listings(folder: Path) -> Iterator[tuple[Path, list[str]]]:
@@ -117,20 +161,3 @@ def _distinct(photos: list[str]) -> list[str]:
 
 def _spelling(name: str) -> str:
     return unicodedata.normalize("NFC", name)
-
-
-def _captions(path: Path, encoding: str) -> tuple[str, ...]:
-    if not os.path.isfile(path):  # A link that leads nowhere.
-        return ()
-    if path.suffix.lower() == ".xmp":
-        return xmp_captions(path)
-    sidecar_bytes(path)
-    lines = read_lines(path, encoding)
-    return tuple(text for number, line in lines for text in to_captions(line, f"{path}, line {number}"))
-
-
-def xmp_captions(path: Path) -> tuple[str, ...]:
-    try:
-        return to_captions(read_sidecar(path).description, str(path))
-    except OSError as error:
-        raise FileError(path, f"can't be read ({error.strerror})", "check its permissions") from None

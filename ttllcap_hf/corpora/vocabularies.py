@@ -28,7 +28,7 @@ TENCENT_LINE = re.compile(r'[^\t,;|]*+([\t,;|])[ "]*+n\d{8}[ "]*+\1[^\t,;|]*+\1[
 def read_vocabulary(source: str | Path) -> list[str]:
     """The distinct class names, in order, of a published list's name, a URL or a file."""
     head, lines = peek(read_lines(_locate(source)))
-    pattern = next((pattern for pattern in (PLACES_LINE, TENCENT_LINE) if is_mostly(head, pattern)), None)
+    pattern = next((pattern for pattern in (PLACES_LINE, TENCENT_LINE) if is_mostly(head, pattern.fullmatch)), None)
     names: list[str] = []
     for number, line in lines:
         place = f"{source}, line {number}"

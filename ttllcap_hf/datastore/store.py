@@ -12,8 +12,7 @@ import pyarrow.parquet
 import torch
 from huggingface_hub import CommitInfo, DatasetCard, DatasetCardData
 
-from ..corpora.captions import as_sources, read_captions
-from ..corpora.sources import holds_captions
+from ..corpora.captions import as_sources, holds_captions, read_captions
 from ..encoders.factory import load_encoder
 from ..speed.precision import Int8Flag, Precision
 from ..support.devices import choose_device

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..corpora.examples import Example
-from ..corpora.predictions import coco_id
+from ..library.names import coco_id
 from ..support.errors import TTLLCapError, some
 
 _TOKEN = re.compile(r"\w+(?:-\w+)*|\S")

@@ -9,9 +9,8 @@ from typing import Any
 from transformers import set_seed
 
 from ..captioner import Captioner
-from ..corpora.captions import CaptionRow, as_sources, read_captions
+from ..corpora.captions import CaptionRow, as_sources, is_name, read_captions
 from ..corpora.examples import read_examples
-from ..corpora.in_memory import is_name
 from ..datastore.store import Datastore
 from ..encoders.factory import load_encoder
 from ..encoders.image_stream import encode_photos
