@@ -113,6 +113,11 @@ def test_lines_of_tags_are_all_captions_or_the_doubt_is_told(tmp_path_factory, t
         assert read_back(path, column="0") == [(None, line) for line in lines]
 
 
+def write_photo(path):
+    """Its pixels spell its name, since copies of a photo share a caption."""
+    Image.frombytes("L", (8, 8), Path(path).name.encode().ljust(64)).save(path, "PNG")
+
+
 def write_output(format, paths, file, texts):
     def caption(pending):
         return ([Caption([Candidate(texts[Path(path).name], confidence=0.3)], tags=["dog"])] for path in pending)
@@ -124,9 +129,10 @@ def write_output(format, paths, file, texts):
 @settings(max_examples=12)
 @given(table=TABLES, start=st.sampled_from(["", "=", "'=", "-", "@", '"']))
 def test_every_output_gives_its_captions(tmp_path_factory, format, table, start):
-    table, photos = [(name, start + text) for name, text in table[:6]], tmp_path_factory.mktemp("photos")
+    end = "." if format == "text" else ""  # There, a caption wholly in quotes can't be told from a quoted cell.
+    table, photos = [(name, start + text + end) for name, text in table[:6]], tmp_path_factory.mktemp("photos")
     for name, _ in table:
-        Image.new("RGB", (8, 8)).save(photos / name, "PNG")
+        write_photo(photos / name)
     file = None if format in ("txt", "metadata", "xmp") else photos / f"out.{format}"
     write_output(format, [str(photos)], file, dict(table))
     assert read_back(file or photos) == table
@@ -139,7 +145,7 @@ def test_every_output_gives_its_captions(tmp_path_factory, format, table, start)
 def test_photos_may_have_any_extension_or_none(tmp_path, monkeypatch, format, names):
     monkeypatch.chdir(tmp_path)
     for name in names:
-        Image.new("RGB", (8, 8)).save(name, "PNG")
+        write_photo(name)
     file = None if format in ("txt", "xmp") else tmp_path / ".output"
     write_output(format, names, file, dict.fromkeys(names, "A red square."))
     assert read_back(file or tmp_path) == [(name, "A red square.") for name in names]
@@ -149,6 +155,6 @@ def test_photos_may_have_any_extension_or_none(tmp_path, monkeypatch, format, na
 def test_plain_text_reads_back_under_any_name(tmp_path, name):
     texts = {"[1] a.jpg": "A dog, a cat.", "b, c.png": "A red square."}
     for photo in texts:
-        Image.new("RGB", (8, 8)).save(tmp_path / photo, "PNG")
+        write_photo(tmp_path / photo)
     write_output("text", [str(tmp_path)], tmp_path / name, texts)
     assert read_back(tmp_path / name) == list(texts.items())
