@@ -12,5 +12,5 @@ def test_a_files_error_keeps_its_parts_between_processes():
 
 def test_another_fix_leaves_the_fault_whole():
     assert str(no_caption_column("a.csv", ["x; y"], None).without_flag()) == (
-        "a.csv has no caption column among 'x; y'; call the caption column, and no other, 'caption'."
+        "a.csv has no caption column among 'x; y'; call one 'caption'."
     )
