@@ -178,8 +178,8 @@ class History:
 
     def made(self, place: str, photo: Photo) -> Entry | None:
         """What this run, or the stopped one that it continues, has made of `photo`."""
-        note = self._runs[place].made.get(self.ids[photo])
-        return note.entry if note and (note.entry.by == MODEL or note.file == self.identities.file_of(photo)) else None
+        made, id = self._runs[place].made, self.ids[photo]
+        return made.get((id, self.identities.file_of(photo))) or made.get((id, None))
 
     def was_edited_in_run(self, place: str, photo: Photo) -> bool:
         return self.identities.file_of(photo) in self._runs[place].edited
@@ -261,7 +261,9 @@ class History:
         place, entry = record["place"], Entry(*map(record.get, Entry._fields))  # type: ignore[arg-type]
         note = Note(record["photo"], record["file"], record["name"], entry)
         if (run := self._runs.get(place)) and is_own and record.get("is_made"):
-            run.made[note.photo] = note
+            run.made[note.photo, note.file] = entry
+            if entry.by == MODEL:
+                run.made[note.photo, None] = entry
         elif run and entry.by in (FOUND, EDIT) and not self.entry(note.photo, entry.text or ""):
             run.edited.add(note.file)
         if entry.text is None:
@@ -277,7 +279,7 @@ class History:
 
 class _Run(NamedTuple):
     flags: Record
-    made: dict[str, Note]  # By id.
+    made: dict[tuple[str, str | None], Entry]  # By id and file. The model's also serve under any other name.
     edited: set[str]  # The photos' files.
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,9 +16,11 @@ from ...library.names import Photo
 from ...library.personal_store import Correction, EncoderId, PersonalStore, unpack
 from ...library.place import Found
 from ...records import UNSURE_BELOW
-from ...stages.correct import Suggester, Suggestion, suggest
 from ...support.errors import TTLLCapError
 from ...support.processes import batched
+
+if TYPE_CHECKING:
+    from ...stages.correct import Suggester, Suggestion
 
 CACHE_FILE = Path(STATE_FOLDER, "details.jsonl")
 
@@ -137,16 +140,26 @@ class Learner:
         if new or gone:
             self._suggester = None
 
-    def suggestions(self, captions: Mapping[Photo, str | None]) -> dict[Photo, Suggestion]:
+    def suggestions(self, captions: Mapping[Photo, str | None]) -> dict[Photo, "Suggestion"]:
+        if not self.store.corrections:
+            return {}
+        from ...stages.correct import Suggester  # The stages bring torch, and the page opens without it.
+
         self._suggester = self._suggester or Suggester(self.store.corrections.values())
-        return self._suggest(self._suggester, captions) if self.store.corrections else {}
+        return self._suggest(self._suggester, captions)
 
     def reached_by(self, photo: Photo, captions: Mapping[Photo, str | None]) -> int:
         """How many of `captions` this photo's correction alone would change."""
         correction = self.store.corrections.get(self._history.key(photo))
-        return len(self._suggest(Suggester([correction]), captions)) if correction else 0
+        if correction is None:
+            return 0
+        from ...stages.correct import Suggester
 
-    def _suggest(self, suggester: Suggester, captions: Mapping[Photo, str | None]) -> dict[Photo, Suggestion]:
+        return len(self._suggest(Suggester([correction]), captions))
+
+    def _suggest(self, suggester: "Suggester", captions: Mapping[Photo, str | None]) -> dict[Photo, "Suggestion"]:
+        from ...stages.correct import suggest
+
         details, found = self._cache.photos, {}
         seen = [] if self.fault else [photo for photo in captions if details[photo].vector is not None]
         for photos in batched(seen, 1024):
