@@ -96,6 +96,7 @@ def write_inputs(text, captions, photos):
         r"coco(?![/\w])": lambda path: copy_photos(path / "val2014"),
         r"(?:photo|other)\.jpg": lambda path: shutil.copy(photos / names[0], path),
         r"(?:captions|\w+/train|first_\d+)\.jsonl": lambda path: shutil.copy(captions, path),
+        r"aspects\.txt": lambda path: path.write_text("light: at night, in the dark"),
         r"captions\.txt": lambda path: path.write_text("\n".join(world.CAPTIONS[::5])),
         r"(?:more_captions|cc\d+m|sbu)\.txt": lambda path: path.write_text(f"a red square by {path.stem}\n"),
         r"dataset_coco\.json": as_json({"images": karpathy}),

@@ -1,6 +1,7 @@
 """From a name to a ready encoder."""
 
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -14,6 +15,7 @@ from ..support.pretrained import loading, portable_name
 from .base import OPEN_CLIP, Encoder
 from .transformers_encoder import COMPACT, assemble_compact, load_dual_encoder
 
+_LIBRARIES = {OPEN_CLIP: ".open_clip_encoder"}  # By the start of a name, the module whose `load` makes that encoder.
 _IN_MEMORY = WeakValueDictionary[str, Encoder]()
 
 
@@ -37,12 +39,13 @@ def encoder_in_memory(name: str, text_preparation: str | None, device: torch.dev
 
 
 def _load(name: str, hub_options: dict[str, Any]) -> Encoder:
-    source, is_transformers = name.removeprefix(OPEN_CLIP), Path(name, "config.json").is_file()
-    with loading("encoder", source, hub_options.get("cache_dir")):
-        if name.startswith(OPEN_CLIP) or (Path(name, "open_clip_config.json").is_file() and not is_transformers):
-            from .open_clip_encoder import load_open_clip
-
-            return load_open_clip(source, hub_options)
+    is_transformers = Path(name, "config.json").is_file()
+    if Path(name, "open_clip_config.json").is_file() and not is_transformers:
+        name = OPEN_CLIP + name
+    prefix = next(filter(name.startswith, _LIBRARIES), "")
+    with loading("encoder", source := name.removeprefix(prefix), hub_options.get("cache_dir")):
+        if prefix:
+            return import_module(_LIBRARIES[prefix], __package__).load(source, hub_options)
         if name == COMPACT and not is_transformers:
             return assemble_compact(hub_options)
         return load_dual_encoder(portable_name(name), hub_options)

@@ -15,7 +15,7 @@ from .base import OPEN_CLIP, Encoder, Pixels
 _WEIGHTS = "open_clip_model.safetensors"
 
 
-def load_open_clip(source: str, hub_options: dict[str, Any]) -> "OpenClipEncoder":
+def load(source: str, hub_options: dict[str, Any]) -> "OpenClipEncoder":
     """`source` is a folder, a Hub id or `ARCHITECTURE:TAG`. open_clip itself would fall back on a pickle."""
     source, cache_dir = portable_name(source), hub_options.get("cache_dir")
     if Path(source).is_dir():
