@@ -19,7 +19,7 @@ guidance: 90
 repeat_penalty: 3
 similarity_weight: 0.5
 finalists: 5
-supported_weight: 0.003
+supported_weight: 0.0015
 finished_weight: 1
 fact_threshold: 0.6
 

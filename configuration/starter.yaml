@@ -19,7 +19,7 @@ agreement_unit: words
 guidance: 90
 shortlist: 256
 repeat_penalty: 3
-supported_weight: 0.003
+supported_weight: 0.0015
 finished_weight: 1
 fact_threshold: 0.6
 naming: 1.15

@@ -19,7 +19,7 @@ SCORE_NAMES = ("score", "agreement", "similarity", "supported", "finished", "fac
 LENGTH_SIGMA = 6.0  # CIDEr-D's.
 _DESCRIBERS = 5
 _FACTS_WEIGHT = 0.15  # Agreement is about 0.1.
-_BREAK_EVEN = 0.9  # A likelier thing adds to a caption's score.
+_BREAK_EVEN = 0.87  # A likelier thing adds to a caption's score.
 
 
 def choose(
