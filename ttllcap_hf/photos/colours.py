@@ -60,7 +60,7 @@ def _ground_for(layer: Image.Image) -> int:
     """The first shade against which most of the figure's outline shows."""
     small = layer.reduce(max(layer.size) // 512 + 1)
     alpha = small.getchannel("A")
-    half = np.max(alpha) / 2
+    half = np.asarray(alpha).max() / 2
     is_outline = (np.asarray(alpha) > half) & (np.asarray(alpha.filter(ImageFilter.MinFilter(3))) <= half)
     outline = np.asarray(small.convert("L"), int)[is_outline]
     lost = {ground: np.sum(abs(outline - ground) < _LEAST_CONTRAST) for ground in _GROUNDS}

@@ -205,7 +205,7 @@ class _Decoder:
 
 
 def _contrast(frame: Image.Image) -> float:
-    return float(np.std(to_rgb(frame.resize((128, 128), Image.Resampling.NEAREST)).convert("L")))
+    return float(np.asarray(to_rgb(frame.resize((128, 128), Image.Resampling.NEAREST)).convert("L")).std())
 
 
 def _start(file: BinaryIO) -> bytes:
