@@ -85,7 +85,11 @@ def _page(answers: Answers) -> gr.Blocks:
             gr.HTML(
                 render("page.html", examples={path.stem: data_url(path) for path in sorted(_EXAMPLES.glob("*.png"))}),
                 js_on_load=render("script.js", **limits),
-                server_functions=[*map(answers.replying, (answers.read_photo, answers.read_captions, answers.caption))],
+                server_functions=[
+                    answers.replying(answers.read_photo),
+                    answers.replying(answers.read_captions),
+                    answers.replying(answers.caption),
+                ],
                 apply_default_css=False,
                 elem_id="captioning",
             )
