@@ -123,13 +123,15 @@ def test_a_run_does_not_resume_with_other_settings(ttllcap, train, train_flags, 
     assert (tmp_path / "processor_config.json").read_bytes() == before
 
 
-def test_a_message_survives_a_progress_bar_that_appears_meanwhile(ttllcap, checkpoint, photos):
+def test_a_message_survives_a_progress_bar_that_appears_meanwhile(ttllcap, checkpoint, photos, tmp_path):
     class Spawning(tqdm):
         def clear(self, nolock=False):
             bars.append(tqdm(total=1))
 
     bars = [Spawning(total=1)]
-    status, _, err = ttllcap("caption", photos, "--model", checkpoint, "--exclude", "typo")
+    status, _, err = ttllcap(
+        "caption", photos, "--model", checkpoint, "--exclude", "typo", "--output", tmp_path / "out"
+    )
     for bar in bars:
         bar.close()
     assert status == 0 and len(bars) > 1 and "matches nothing" in err

@@ -145,9 +145,8 @@ def sort_out(place: Place, history: History, names: Sequence[Photo]) -> dict[Pho
 def settle(place: Place, history: History, names: Sequence[Photo]) -> dict[Photo, Held]:
     """Brings each caption to its photo's present name, and notes those that are new."""
     held = sort_out(place, history, names)
-    history.note(
-        place.label, {photo: each.entry for photo, each in held.items() if _is_new(place, history, photo, each)}
-    )
+    entries = {photo: each.entry for photo, each in held.items() if each.entry}
+    history.note(place.label, {photo: each for photo, each in entries.items() if _is_new(place, history, photo, each)})
     moves = {photo: each for photo, each in held.items() if each.source != photo and (each.entry or each.found.caption)}
     if not moves:
         return held
@@ -199,10 +198,9 @@ def _owners(place: Place, history: History, found: Mapping[Photo, Found]) -> dic
     return owners
 
 
-def _is_new(place: Place, history: History, photo: Photo, held: Held) -> bool:
+def _is_new(place: Place, history: History, photo: Photo, entry: Entry) -> bool:
     last = history.last_at(place.label, photo)
-    noted = last and (last.photo, last.entry.text)
-    return held.entry is not None and noted != (history.ids[photo], held.entry.text)
+    return last is None or (last.photo, last.entry.text) != (history.ids[photo], entry.text)
 
 
 def _lost(place: Place, history: History, photo: Photo, held: Held) -> str | None:

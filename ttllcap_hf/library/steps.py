@@ -83,7 +83,8 @@ class Steps:
         """
         if photo not in self._changes:
             return []
-        changes, chosen = self._changes[photo][::-1], {}
+        changes = self._changes[photo][::-1]
+        chosen: dict[str, Mark] = {}
         if len({change.file for _, change in changes}) > 1:
             changes = sorted(changes, key=lambda each: each[1].file != file and os.path.exists(each[1].file))
         for where, change in changes:

@@ -153,8 +153,7 @@ class Table(Place):
         self._rows, self._positions = rows, dict(reversed(named))
         self._repeated = {photo for photo, at in named if self._positions[photo] != at}
         # New rows have a folder in front of their names if the others do.
-        photo, at = min(named, key=lambda pair: pair[1], default=(Photo("", ""), None))
-        spelled = "" if at is None else rows[at].name or ""
+        photo, spelled = next(((photo, rows[at].name or "") for photo, at in named), (Photo("", ""), ""))
         self._prefix = spelled.removesuffix(photo.name) if spelled.endswith(f"/{photo.name}") else ""
 
     def _spelled(self, photo: Photo) -> int | str:
