@@ -129,9 +129,7 @@ def test_a_message_survives_a_progress_bar_that_appears_meanwhile(ttllcap, check
             bars.append(tqdm(total=1))
 
     bars = [Spawning(total=1)]
-    status, _, err = ttllcap(
-        "caption", photos, "--model", checkpoint, "--exclude", "typo", "--output", tmp_path / "out"
-    )
+    status, _, err = ttllcap("caption", photos, "--model", checkpoint, "--output", tmp_path / "out")
     for bar in bars:
         bar.close()
-    assert status == 0 and len(bars) > 1 and "matches nothing" in err
+    assert status == 0 and len(bars) > 1 and "Passed over" in err
