@@ -1,3 +1,3 @@
 """What any part may use: errors, logging, atomic files, devices, the Hub, and sharing work between processes."""
 
-VERSION = "0.3.0"
+VERSION = "0.4.0"
