@@ -5,7 +5,7 @@ come from.
 """
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
@@ -186,7 +186,7 @@ def with_aspects(facts: Facts, fitting: dict[str, tuple[Option, float]]) -> Fact
 
 def facts_of(nearest: Sequence[str], cosines: Mapping[str, float], matches: Matches, is_blank: bool = False) -> Facts:
     votes, names = _votes(nearest), matches.best(_NAMES_CONSIDERED)
-    backed = {thing: match + _BACKING * votes["noun", thing.general] for thing, match in names.items()}
+    backed = {thing: match + _BACKING * votes.get(("noun", thing.general), 0.0) for thing, match in names.items()}
     shares = _shares(backed)
     subject = _subject(backed, shares)
     if is_blank or subject.name in _NOTHING:  # Every photo has nearest captions, and these would be pure guesses.
@@ -232,7 +232,7 @@ def _mistaken_for(family: list[str], nearest: Sequence[str]) -> set[str]:
 
 
 def _votes(nearest: Sequence[str]) -> dict[Key, float]:
-    votes: dict[Key, float] = Counter()
+    votes = defaultdict[Key, float](float)
     weights = rank_weights(len(nearest)) * len(nearest) / (len(nearest) + _SILENT_VOTERS)
     for text, weight in zip(nearest, weights.tolist(), strict=True):
         for key in _ballot(text, lexicon()):
@@ -282,11 +282,12 @@ def _log_odds(key: Key, vote: float, margin: float, matches: Matches) -> float:
 
 def _shares(matches: Mapping[Thing, float]) -> dict[str, float]:
     """A softmax over the names, in which a broader word has its kinds' shares as well as its own."""
-    best, shares = max(matches.values()), Counter[str]()
+    best, shares = max(matches.values()), defaultdict[str, float](float)
     weights = {thing: math.exp(_SHARPNESS * (match - best)) for thing, match in matches.items()}
     total = sum(weights.values())
     for thing, weight in weights.items():
-        shares.update(dict.fromkeys(family_of(thing.name), weight / total))
+        for name in family_of(thing.name):
+            shares[name] += weight / total
     return shares
 
 
