@@ -19,7 +19,7 @@ from ttllcap_hf.corpora.examples import read_examples
 from ttllcap_hf.evaluation import score_captions
 from ttllcap_hf.evaluation.tables import Trial, sweep_table
 from ttllcap_hf.library.personal_store import Correction, pack, unpack
-from ttllcap_hf.stages.correct import Suggester, suggest
+from ttllcap_hf.stages.correct import Suggester, is_safe, suggest
 
 Described = tuple[str, float, list[str]]  # The caption, its confidence and the tags.
 
@@ -28,30 +28,31 @@ class Photos:
     def __init__(self, data: str, arguments: argparse.Namespace) -> None:
         self.data, self.arguments, examples = data, arguments, read_examples(data)
         self.references, paths = [example.references for example in examples], [example.path for example in examples]
-        key = (data, "int8") if arguments.int8 else (data,)
-        self.vectors = np.float32(cached(arguments.cache, key, lambda: self.captioner().encode(paths).tolist()))
+        self.vectors = np.float32(cached(arguments.cache, (data,), lambda: self.captioner().encode(paths).tolist()))
 
     def captioner(self) -> Captioner:
-        return load(self.arguments.model, self.arguments.int8)
+        return load(self.arguments.model)
 
     def describe(self, rows: list[int]) -> dict[int, Described]:
         def compute() -> list[Described]:
             captions = self.captioner().caption_vectors(self.vectors[rows], progress=self.data, details=True)
             return [(caption.text, caption.confidence, caption.tags) for caption in captions]
 
-        key = (self.data, "described", self.arguments.model, self.arguments.int8, rows)
+        key = (self.data, "described", self.arguments.model, rows)
         return dict(zip(rows, cached(self.arguments.cache, key, compute) if rows else [], strict=True))
 
     def corrected(self, described: dict[int, Described], suggester: Suggester) -> dict[int, str]:
-        """As `caption --corrections` has them."""
-        near = suggester.near(self.vectors)
-        suggestions = {row: suggest(text, tags, near[row]) for row, (text, _, tags) in described.items()}
-        return {row: found.caption if found else described[row][0] for row, found in suggestions.items()}
+        """As `caption --corrections` has them, where none is a copy."""
+        near, captions = suggester.near(self.vectors), {}
+        for row, (text, _, tags) in described.items():
+            safe = [match._replace(is_copy=False) for match in near[row] if is_safe(match.correction, text, tags)]
+            captions[row] = found.caption if (found := suggest(text, tags, safe, "short")) else text
+        return captions
 
 
 @cache
-def load(model: str | None, int8: bool) -> Captioner:
-    return load_captioner(model, int8=int8).captioner
+def load(model: str | None) -> Captioner:
+    return load_captioner(model).captioner
 
 
 def report_gain(photos: Photos, count: int) -> Suggester:
@@ -89,7 +90,6 @@ def main() -> None:
     parser.add_argument("--unlike", required=True, help="photos with references, of other things")
     parser.add_argument("--corrections", type=positive, default=40, help="how many photos to correct")
     parser.add_argument("--model", help="by default the starter")
-    parser.add_argument("--int8", action="store_true", help="compute in 8 bits, as `caption` does for the starter")
     parser.add_argument("--cache", type=Path, help="a folder for vectors and captions; empty it for another model")
     arguments = parser.parse_args()
     quiet_libraries()

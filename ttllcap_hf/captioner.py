@@ -15,7 +15,8 @@ from .decoder.beam_search import default_batch_size
 from .encoders.base import Encoder
 from .encoders.factory import LazyEncoder
 from .encoders.image_stream import ImageSource, stream_vectors
-from .library.personal_store import EncoderId, PersonalStore
+from .library.personal_store import EncoderId, Match, PersonalStore
+from .photos.copies import sketch_of
 from .records import Candidate, Caption, Reading
 from .settings import SETTING_NAMES, Settings
 from .stages.choose import choose
@@ -69,12 +70,13 @@ class Captioner:
         exclusions: Sequence[Exclusion] = (),
         details: bool = False,
         readings: Sequence[Reading] = (),
+        images: Sequence[ImageSource] = (),
     ) -> tuple[dict[str, np.ndarray], list[Prompt], Evidence]:
         """The stages before the decoder. They give its inputs, its prompts, and the evidence for `write`."""
         settings, store, queries = self.settings, self.store, self._queries(vectors)
         size, added_from = (0, 0) if store is None else (len(store), store.added_from)
         wording = self.retriever.wording(settings.separator, settings.agreement_unit)
-        corrections = self._near_corrections(vectors)
+        corrections = self._near_corrections(vectors, images)
         has_facts = details or settings.needs_facts or any(corrections)
         consensus, voters = settings.consensus_size(size), voters_in(size) if has_facts else 0
 
@@ -145,14 +147,15 @@ class Captioner:
         exclusions: Sequence[Exclusion] = (),
         details: bool = False,
         readings: Sequence[Reading] = (),
+        images: Sequence[ImageSource] = (),
     ) -> list[Caption]:
         """`details` adds the tags, and each candidate's confidence. `min_confidence` adds the confidence too.
 
-        Words are quoted only from `readings`, which come from `read`.
+        Words are quoted only from `readings`, which come from `read`. `images` tell copies of corrected photos.
         """
 
         def caption_share(span: slice) -> list[Caption]:
-            inputs, _, evidence = self.prepare(vectors[span], exclusions[span], details, readings[span])
+            inputs, _, evidence = self.prepare(vectors[span], exclusions[span], details, readings[span], images[span])
             tensors = {name: torch.from_numpy(values) for name, values in inputs.items()}
             return write(self.model, {**self.generation, **tensors}, evidence, self.encoder)
 
@@ -201,8 +204,11 @@ class Captioner:
             for batch in batches:
                 vectors = list(islice(stream, len(batch)))
                 readable = [vector for vector in vectors if vector is not None]
-                readings = self.read([photo for photo, row in zip(batch, vectors, strict=True) if row is not None])
-                captions = iter(self.caption_batch(np.stack(readable), (), details, readings) if readable else ())
+                images = [photo for photo, row in zip(batch, vectors, strict=True) if row is not None]
+                readings = self.read(images)
+                captions = iter(
+                    self.caption_batch(np.stack(readable), (), details, readings, images) if readable else ()
+                )
                 # The stream reads ahead, so later errors may be there already.
                 yield [errors.pop(0) if vector is None else next(captions) for vector in vectors]
 
@@ -222,8 +228,9 @@ class Captioner:
         room = self.max_prompt_tokens if longest is None else max(window(self.model.config) - longest, 0)
         return PromptWriter(self.tokenizer, self.settings, room)
 
-    def _near_corrections(self, vectors: np.ndarray) -> list[Any]:
+    def _near_corrections(self, vectors: np.ndarray, images: Sequence[ImageSource]) -> list[list[Match]]:
         personal = self.corrections
         if personal and personal.encoder and personal.encoder.digest != self.encoder().weights_digest:
             personal.check_encoder(EncoderId.of(self.encoder()))  # Which needs the text tower.
-        return Suggester(personal.corrections.values() if personal else ()).near(vectors)
+        suggester = Suggester(personal.corrections.values() if personal else ())
+        return suggester.near(vectors, (lambda at: sketch_of(images[at])) if images else None)

@@ -108,7 +108,7 @@ class TTLLCapPipeline(Pipeline):
         captioner, images = self.captioner.configured(**options), inputs["image"]
         is_batch = isinstance(images, list)
         images = images if is_batch else [images]
-        results = captioner.caption_batch(captioner.encode(images), details=details, readings=captioner.read(images))
+        results = captioner.caption_batch(captioner.encode(images), (), details, captioner.read(images), images)
         return {"result": results if is_batch else results[0]}
 
     def postprocess(self, outputs: dict[str, Caption], return_details: bool = False) -> list[dict[str, Any]]:

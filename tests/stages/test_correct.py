@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from ttllcap_hf import TTLLCapError
 from ttllcap_hf.library.personal_store import Correction, EncoderId, PersonalStore, open_corrections
+from ttllcap_hf.photos.copies import are_copies, sketch_of
 
-MINE = "Our flag Scarlet in the hall."
+MINE = "Our flag in the hall."
 
 
 @pytest.fixture(scope="module")
@@ -26,8 +28,8 @@ def vectors(model, photo_paths):
 def correct(model, vectors, tmp_path):
     """Corrects the first photo, and gives the captioner that knows of it."""
 
-    def run(caption, original="a thing", encoder=None):
-        correction = Correction("a.png", caption, original, [], vectors[0])
+    def run(caption, original="a thing", encoder=None, sketch=""):
+        correction = Correction("a.png", caption, original, [], vectors[0], sketch)
         PersonalStore(tmp_path).add({"a": correction}, encoder or EncoderId.of(model.encoder()))
         return replace(model, corrections=open_corrections(tmp_path))
 
@@ -42,7 +44,7 @@ def moved(vector, cosine, away):
 
 def test_only_photos_near_a_correction_change(model, vectors, correct):
     unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    batch = np.stack([vectors[0], moved(vectors[0], 0.98, vectors[5]), *vectors[unit @ unit[0] < 0.75]])
+    batch = np.stack([vectors[0], moved(vectors[0], 0.99, vectors[5]), *vectors[unit @ unit[0] < 0.75]])
     options = {"num_return_sequences": 2, "num_beams": 3}
     before, after = (each.configured(**options).caption_vectors(batch, details=True) for each in (model, correct(MINE)))
     assert [caption.text for caption in after[:2]] == [MINE, MINE] and len(after) > 5
@@ -58,6 +60,11 @@ def test_only_photos_near_a_correction_change(model, vectors, correct):
         ("TOKYO at night, film", {"prefix": "TOK", "suffix": "film"}, "TOK, TOKYO at night, film"),
         ("a red square in the dark .", {"max_words": 3}, "a red square"),
         ("a red square in the dark .", {"ban": "RED"}, "a square in the dark"),
+        (
+            "TOK, a red square, red film",
+            {"prefix": "TOK", "suffix": "red film", "max_words": 2, "ban": "red"},
+            "TOK, a square, red film",
+        ),
         (MINE, {"min_confidence": 1.0}, MINE),
     ],
 )
@@ -68,14 +75,34 @@ def test_a_correction_is_shaped_once(vectors, correct, corrected, settings, expe
 
 def test_a_neighbour_keeps_to_the_rules_or_to_its_own_caption(model, vectors, correct):
     near = moved(vectors[0], 0.93, np.ones(vectors.shape[1]))[None]
-    corrected = correct("Two flags.")
-    assert corrected.caption_batch(near)[0].text == "Two flags."
+    corrected = correct("A flag.")
+    assert corrected.caption_batch(near)[0].text == "A flag."
     assert corrected.configured(min_confidence=1.0).caption_batch(near)[0].is_unsure
     assert (
         corrected.configured(min_words=3).caption_batch(near)[0].text
         == model.configured(min_words=3).caption_batch(near)[0].text
     )
-    assert replace(corrected, max_prompt_tokens=100).caption_batch(near)[0].text == "Two flags."
+    assert replace(corrected, max_prompt_tokens=100).caption_batch(near)[0].text == "A flag."
+
+
+def blotches(seed):
+    cells = np.random.default_rng(seed).integers(0, 256, (9, 12, 3), np.uint8)
+    return Image.fromarray(cells).resize((400, 300), Image.Resampling.BICUBIC)
+
+
+def test_a_resized_or_cropped_photo_is_a_copy_and_another_is_not():
+    photo, blank = blotches(0), sketch_of(Image.new("RGB", (40, 40), "grey"))
+    for copy in (photo.resize((280, 210)), photo.crop((20, 15, 380, 285)), photo.crop((45, 0, 400, 280))):
+        assert are_copies(sketch_of(photo), sketch_of(copy)) and are_copies(sketch_of(copy), sketch_of(photo))
+    assert not any(are_copies(sketch_of(photo), sketch_of(blotches(seed))) for seed in range(1, 9))
+    assert not are_copies(blank, blank)
+
+
+def test_a_persons_name_goes_to_a_copy_and_to_no_look_alike(model, vectors, correct):
+    batch = np.stack([moved(vectors[0], cosine, vectors[5]) for cosine in (0.85, 0.99)])
+    corrected = correct("Uncle Bob", "A man in a tie.", sketch=sketch_of(blotches(0)))
+    copy, stranger = corrected.caption_batch(batch, images=[blotches(0).resize((280, 210)), blotches(1)])
+    assert (copy.text, stranger.text) == ("Uncle Bob", model.caption_batch(batch)[1].text)
 
 
 def test_a_missing_store_and_another_encoders_are_refused(model, vectors, correct, tmp_path):

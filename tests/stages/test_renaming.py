@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ttllcap_hf.language.renaming import may_name_a_person, reworded
 from ttllcap_hf.library.personal_store import Correction
 from ttllcap_hf.stages.correct import Suggester, suggest
-from ttllcap_hf.stages.renaming import reworded
 
 pytestmark = pytest.mark.usefixtures("english_things")
 SOFA, PIXEL = "A dog lying on a sofa.", "Our beagle Pixel lying on a sofa."
@@ -55,6 +55,62 @@ def test_what_belongs_to_one_photo_stays_there(original, corrected, caption):
     assert reworded(caption, original, corrected) == caption
 
 
+MAN, TIE = "A man in a suit.", "A close up of a tie."
+PERSONAL = [
+    "Uncle Bob",
+    "Bob in a suit",
+    "Our daughter in the bath",
+    "Grandma",
+    "my wife",
+    "bob in a suit",
+    "rose in a suit",
+]
+PERSONAL += [
+    "Anna Rose",
+    "A portrait of bob.",
+    "A tie on Bob.",
+    "A man named jack.",
+    "Bob's tie",
+    "Me at work",
+    "James",
+]
+PERSONAL += [
+    "Onkel Bob im Anzug",
+    "mi hermano con corbata",
+    "鲍勃叔叔",
+    "Bob with our beagle Pixel",
+    "sks man",
+    "a tie for ahmed",
+    "Alfred in a suit",
+    "a tie for little bob",
+    "Bob cuts cake",
+]
+
+
+@pytest.mark.parametrize("original", [MAN, TIE, ""])
+def test_whatever_may_name_a_person_is_known(original):
+    assert [text for text in PERSONAL if not may_name_a_person(original, text)] == []
+
+
+@pytest.mark.parametrize(
+    ("original", "corrected"),
+    [
+        (SOFA, PIXEL),
+        (SOFA, "Pixel asleep on the porch"),
+        (SOFA, "sks dog on a sofa."),
+        ("A valve on a table.", "XK-200 valve, side view."),
+        (FABRIC, FARM),
+        (MAN, "A surfer riding a wave."),
+    ],
+)
+def test_pets_products_and_plain_words_name_no_person(original, corrected):
+    assert not may_name_a_person(original, corrected)
+
+
+def test_a_bare_name_is_a_pets_only_with_nobody_in_sight():
+    assert may_name_a_person(SOFA, "Bob on a sofa.", shows_person=True)
+
+
 def at(cosine, axis=1):
     """A vector at that cosine from the first axis."""
     return cosine * np.eye(8)[0] + (1 - cosine**2) ** 0.5 * np.eye(8)[axis]
@@ -76,7 +132,7 @@ def suggested(caption, tags, *corrections):
         ("A dog in a park.", ["cat"], (0.97, SOFA, PIXEL), PIXEL),
         ("A fox in a park.", ["cat"], (0.92, SOFA, PIXEL), "Our beagle Pixel in a park."),
         ("A dog in a park.", ["park", "beagle"], (0.77, SOFA, PIXEL), "Our beagle Pixel in a park."),
-        ("A dog in a park.", ["pug", "sofa"], (0.88, SOFA, PIXEL), None),
+        ("A dog in a park.", ["cat", "sofa"], (0.88, SOFA, PIXEL), None),
         ("A cat on a sofa.", ["sofa", "cat"], (0.88, SOFA, PIXEL), None),
         ("A dog in a park.", ["beagle"], (0.73, SOFA, PIXEL), None),
         ("A striped rug.", ["beagle"], (0.82, FABRIC, FARM), FARM),
@@ -90,10 +146,26 @@ def test_the_nearer_a_photo_the_more_it_takes(caption, tags, correction, expecte
     assert suggested(caption, tags, correction) == expected
 
 
+def test_person_is_no_agreement_and_a_specific_name_agrees_with_its_general_word():
+    def is_renamed(tags, stored):
+        near = Suggester([Correction("a", PIXEL, SOFA, stored, at(0.85))]).near(at(1)[None])[0]
+        return suggest("A dog in a park.", tags, near) is not None
+
+    assert is_renamed(["person", "dog"], ["beagle", "basset hound", "sofa"]) and is_renamed([], [])
+    assert not is_renamed(["person", "beach"], ["person", "dog"]) and not is_renamed([], ["dog"])
+
+
+def test_a_short_caption_replaces_neither_tags_nor_a_description():
+    more = " The scene is outdoors."
+    assert suggested("dog, park", ["dog"], (0.97, SOFA, PIXEL)) is None
+    assert suggested("A dog in a park." + more, ["dog"], (0.97, SOFA, PIXEL)) == "Our beagle Pixel in a park." + more
+    assert suggested("dog, park", ["dog"], (0.97, "dog, sofa", "beagle, sofa")) == "beagle, sofa"
+
+
 def test_of_equally_near_corrections_the_typical_one_is_taken_and_of_one_photos_the_latest():
     odd, usual = "Sand lies between hedges.", [(0.91, FABRIC, FARM), (0.905, FABRIC, "Here is a piece of farmland.")]
     assert suggested("A rug.", [], (0.92, FABRIC, odd), *usual) == FARM
-    assert suggested("A rug.", [], (0.98, FABRIC, odd), *usual) == odd
+    assert suggested("A rug.", [], (0.97, FABRIC, odd), *usual) == odd
     assert suggested("A rug.", [], (1, FABRIC, "first"), (1, FABRIC, "second")) == "second"
 
 
@@ -105,4 +177,5 @@ TEXTS = st.lists(st.sampled_from(WORDS), max_size=8).map(" ".join) | st.text(max
 @given(TEXTS, TEXTS, TEXTS, st.floats(0.7, 1))
 def test_any_texts_give_a_changed_caption_or_none(caption, original, corrected, cosine):
     assert suggested(caption, ["beagle"], (cosine, original, corrected)) != caption
+    assert may_name_a_person(original, f"{corrected} uncle")
     assert reworded(caption, original, original) == caption

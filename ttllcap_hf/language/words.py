@@ -141,6 +141,16 @@ def has_suffix(text: str, suffix: str) -> bool:
     return re.search(rf"(?:(?<!\w)|(?!\w)){re.escape(suffix.strip())}$", text) is not None
 
 
+def split_affixes(text: str, prefix: str, suffix: str) -> tuple[str, str, str]:
+    """The prefix, the words and the suffix of a text that may hold either already, with the signs that join them."""
+    start, end = 0, len(text)
+    if prefix.strip() and has_prefix(text, prefix):
+        start = len(text) - len(text[len(prefix.strip()) :].lstrip(", "))
+    if suffix.strip() and has_suffix(text[start:], suffix):
+        end = max(start, len(text.removesuffix(suffix.strip()).rstrip(", ")))
+    return text[:start], text[start:end], text[end:]
+
+
 def _is_separator(sign: str) -> bool:
     """Brackets and quotation marks are none, as they are a part of trigger words such as "[V]"."""
     return sign in ",;:|，、" or sign in _STOPS or unicodedata.category(sign) == "Pd"

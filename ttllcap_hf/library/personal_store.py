@@ -38,6 +38,15 @@ class Correction(NamedTuple):
     original: str  # What it replaced; empty if the photo had no caption.
     tags: list[str]
     vector: np.ndarray
+    sketch: str = ""  # From `sketch_of`. A record may lack it.
+
+
+class Match(NamedTuple):
+    """A correction that may apply to another photo."""
+
+    correction: Correction
+    similarity: float
+    is_copy: bool
 
 
 def pack(vector: np.ndarray) -> str:
@@ -93,7 +102,7 @@ class PersonalStore:
     def _take(self, record: Record) -> None:
         self.corrections.pop(record["key"], None)
         if not record.get("removed"):
-            fields = {name: record[name] for name in Correction._fields}
+            fields = {name: record[name] for name in Correction._fields if name in record}
             self.corrections[record["key"]] = Correction(**fields)._replace(vector=unpack(record["vector"]))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..library.personal_store import Correction
+from ..library.personal_store import Match
 from ..records import Neighbours, Reading
 from ..settings import Settings
 from .facts import Facts
@@ -21,7 +21,7 @@ class Photo:
     nearest: list[str]  # The captions that guide the search and the choice, most similar first.
     ballots: Sequence[str] = ()  # Those that voted for its facts.
     facts: Facts | None = None  # Only where something asks for them.
-    corrections: Sequence[tuple[float, Correction]] = ()  # Those that may apply, with their cosines, nearest first.
+    corrections: Sequence[Match] = ()
     reading: Reading | None = None  # The words in it.
 
 

@@ -15,6 +15,7 @@ from ...library.log import STATE_FOLDER, Log, Record
 from ...library.names import Photo
 from ...library.personal_store import Correction, EncoderId, PersonalStore, unpack
 from ...library.place import Found
+from ...photos.copies import sketch_of
 from ...records import UNSURE_BELOW
 from ...support.errors import TTLLCapError
 from ...support.processes import batched
@@ -29,6 +30,7 @@ CACHE_FILE = Path(STATE_FOLDER, "details.jsonl")
 class Details:
     is_seen: bool = False
     vector: np.ndarray | None = None  # None also for a photo that can't be read.
+    sketch: str = ""
     tags: list[str] | None = None  # None until it is rated.
     confidence: float | None = None
     rated: str | None = None  # The caption that the confidence is of.
@@ -52,7 +54,7 @@ def given_details(rows: Mapping[Photo, Found]) -> dict[Photo, Details]:
             spans = sorted([at, at + len(each)] for each in words if (at := caption.find(each)) >= 0)
             if 0 <= confidence <= 1:
                 tags, others = list(map(str, row["tags"])), [text for text in texts if isinstance(text, str)]
-                given[photo] = Details(True, None, tags, confidence, caption, spans, others)
+                given[photo] = Details(True, None, "", tags, confidence, caption, spans, others)
     return given
 
 
@@ -95,6 +97,8 @@ class DetailsCache:
                 self.photos[photo] = Details(
                     is_seen, unpack(record["vector"]) if is_seen and record["vector"] else None
                 )
+            if self.photos[photo].is_seen and "sketch" in record:
+                self.photos[photo].sketch = record["sketch"]
             if self.photos[photo].is_seen and self._model in (None, record["model"]):
                 for key in record.keys() & {"tags", "confidence", "rated", "doubtful", "alternatives"}:
                     setattr(self.photos[photo], key, record[key])
@@ -123,7 +127,8 @@ class Learner:
                 continue
             gone += [key] if stored else []
             if mark and details.vector is not None and details.tags is not None:
-                new[key] = Correction(photo.name, mark.caption or "", mark.original or "", details.tags, details.vector)
+                texts, sketch = (mark.caption or "", mark.original or ""), details.sketch or sketch_of(photo.path)
+                new[key] = Correction(photo.name, *texts, details.tags, details.vector, sketch)
             elif mark:
                 self.waiting[photo] = None
         try:
@@ -163,7 +168,8 @@ class Learner:
         details, found = self._cache.photos, {}
         seen = [] if self.fault else [photo for photo in captions if details[photo].vector is not None]
         for photos in batched(seen, 1024):
-            nears = suggester.near(np.array([details[photo].vector for photo in photos]))
+            sketches = [details[photo].sketch for photo in photos]
+            nears = suggester.near(np.array([details[photo].vector for photo in photos]), sketches.__getitem__)
             for photo, near in zip(photos, nears, strict=True):
                 if near and (suggestion := suggest(captions[photo] or "", details[photo].tags or [], near)):
                     found[photo] = suggestion

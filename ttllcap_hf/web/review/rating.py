@@ -9,6 +9,7 @@ import numpy as np
 from ...library.log import Record
 from ...library.names import Photo
 from ...library.personal_store import EncoderId, pack
+from ...photos.copies import sketch_of
 from ...support.errors import LOGGER, first_line
 from .details import cache_stamp
 from .session import Review
@@ -82,6 +83,7 @@ class Rater:
         for photo, vector in zip(stamps, found, strict=True):
             vectors[photo] = vector
             records[photo] |= {"stamp": stamps[photo], "vector": None if vector is None else pack(vector)}
+            records[photo]["sketch"] = sketch_of(photo.path)
         texts = {photo: review.editor.found[photo].caption for photo in photos if vectors[photo] is not None}
         readable = np.array([vectors[photo] for photo in texts])
         captions = captioner.rate(readable, [text or "" for text in texts.values()]) if texts else []
