@@ -14,6 +14,7 @@ from .inputs import TakenImage
 _SIDE, _SAMPLES = 32, 24
 _TRIMS = np.arange(14) / 64  # What a crop may take from each edge, as a share of the side.
 _MOST_TRIMMED = 0.26  # From two opposite edges together.
+_PROMISING = 0.75  # Below this correlation of brightness, the search for a crop is given up.
 _ALIKE = 0.95  # The correlation of two sketches' edges. docs/review.md says what it was chosen on.
 
 
@@ -45,9 +46,11 @@ _CROPS = np.float32([_sampler(first, 1 - last) for first in _TRIMS for last in _
 def _likeness(whole: np.ndarray, part: np.ndarray) -> float:
     """Of `part` to the crop of `whole` that fits it best, which is sought across and down in turn."""
     target, kept = _CROPS[0] @ part @ _CROPS[0].T, _CROPS[0]
-    for _ in range(6):
+    for turn in range(6):
         crops = kept @ whole @ _CROPS.transpose(0, 2, 1)
-        best = int(np.argmax(_unit(crops) @ _unit(target[None])[0]))
+        fits = _unit(crops) @ _unit(target[None])[0]
+        if fits[best := int(np.argmax(fits))] < _PROMISING and turn:
+            return 0.0
         kept, whole, target, crop = _CROPS[best], whole.T, target.T, crops[best].T
     # Brightness alone is alike in any two photos with a sky.
     edges = _unit(np.array([np.gradient(crop), np.gradient(target)]))
