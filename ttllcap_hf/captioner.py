@@ -17,6 +17,7 @@ from .encoders.factory import LazyEncoder
 from .encoders.image_stream import ImageSource, stream_vectors
 from .library.personal_store import EncoderId, Match, PersonalStore
 from .photos.copies import sketch_of
+from .photos.inputs import TakenImage
 from .records import Candidate, Caption, Reading
 from .settings import SETTING_NAMES, Settings
 from .stages.choose import choose
@@ -232,5 +233,10 @@ class Captioner:
         personal = self.corrections
         if personal and personal.encoder and personal.encoder.digest != self.encoder().weights_digest:
             personal.check_encoder(EncoderId.of(self.encoder()))  # Which needs the text tower.
+
+        def sketch_at(at: int) -> str:
+            image = images[at]
+            return sketch_of(image.load(self.encoder().image_size) if isinstance(image, TakenImage) else image)
+
         suggester = Suggester(personal.corrections.values() if personal else ())
-        return suggester.near(vectors, (lambda at: sketch_of(images[at])) if images else None)
+        return suggester.near(vectors, sketch_at if images else None)

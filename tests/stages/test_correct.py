@@ -105,6 +105,13 @@ def test_a_persons_name_goes_to_a_copy_and_to_no_look_alike(model, vectors, corr
     assert (copy.text, stranger.text) == ("Uncle Bob", model.caption_batch(batch)[1].text)
 
 
+def test_the_pipeline_compares_pixels_too(captioner, photo_paths, correct, monkeypatch):
+    monkeypatch.setattr(captioner, "captioner", correct("Uncle Bob", sketch=sketch_of(blotches(0))))
+    assert captioner(str(photo_paths[0]))[0]["generated_text"] != "Uncle Bob"
+    monkeypatch.setattr(captioner, "captioner", correct("Uncle Bob", sketch=sketch_of(photo_paths[0])))
+    assert captioner(str(photo_paths[0]))[0]["generated_text"] == "Uncle Bob"
+
+
 def test_a_missing_store_and_another_encoders_are_refused(model, vectors, correct, tmp_path):
     with pytest.raises(TTLLCapError, match="holds no corrections"):
         replace(model, corrections=open_corrections(tmp_path))

@@ -9,7 +9,6 @@ from PIL import Image
 
 from ..support.errors import TTLLCapError
 from .images import load_image
-from .inputs import TakenImage
 
 _SIDE, _SAMPLES = 32, 24
 _TRIMS = np.arange(14) / 64  # What a crop may take from each edge, as a share of the side.
@@ -21,7 +20,7 @@ _ALIKE = 0.95  # The correlation of two sketches' edges. docs/review.md says wha
 def sketch_of(photo: Any) -> str:
     """It in grey and 32 pixels a side, as text. Empty if it can't be read."""
     try:
-        image = photo.load(8 * _SIDE) if isinstance(photo, TakenImage) else load_image(photo, shortest_side=8 * _SIDE)
+        image = load_image(photo, shortest_side=8 * _SIDE)
     except TTLLCapError:
         return ""
     return base64.b64encode(image.convert("L").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR).tobytes()).decode()
