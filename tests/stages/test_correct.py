@@ -106,9 +106,9 @@ def test_a_persons_name_goes_to_a_copy_and_to_no_look_alike(model, vectors, corr
 
 
 def test_the_pipeline_compares_pixels_too(captioner, photo_paths, correct, monkeypatch):
-    monkeypatch.setattr(captioner, "captioner", correct("Uncle Bob", sketch=sketch_of(blotches(0))))
+    monkeypatch.setattr(captioner, "corrections", correct("Uncle Bob", sketch=sketch_of(blotches(0))).corrections)
     assert captioner(str(photo_paths[0]))[0]["generated_text"] != "Uncle Bob"
-    monkeypatch.setattr(captioner, "captioner", correct("Uncle Bob", sketch=sketch_of(photo_paths[0])))
+    monkeypatch.setattr(captioner, "corrections", correct("Uncle Bob", sketch=sketch_of(photo_paths[0])).corrections)
     assert captioner(str(photo_paths[0]))[0]["generated_text"] == "Uncle Bob"
 
 
