@@ -100,6 +100,7 @@ def test_whatever_may_name_a_person_is_known(original):
         (SOFA, "sks dog on a sofa."),
         ("A valve on a table.", "XK-200 valve, side view."),
         (FABRIC, FARM),
+        (FABRIC, "Lots of cars parked neatly in lines."),
         (MAN, "A surfer riding a wave."),
     ],
 )

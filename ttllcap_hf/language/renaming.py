@@ -158,11 +158,15 @@ def _is_common(text: str, phrase: Phrase) -> bool:
     words, noun = words_of(text[phrase.start : phrase.end]), phrase.head.thing
     if _is_individual(text, phrase) or not words:
         return False
-    if words[0] in DETERMINERS or _PLAIN.issuperset(words):
+    if words[0] in DETERMINERS or _PLAIN.issuperset(map(singular_of, words)):
+        return True
+    if phrase.link == "are" or (phrase.link.endswith("ed") and words[0].endswith("ly")):  # "parked neatly"
         return True
     if noun.name in lexicon():
         return all(map(_is_known, words)) and (phrase.head.is_plural or is_place(noun) or not noun.takes_article)
-    return text[: phrase.start].lower().endswith(tuple(f"{each} of " for each in WORDS["amounts"]))
+    before = words_of(text[: phrase.start])[-2:]
+    is_counted = before[1:] == ["of"] and singular_of(before[0]) in WORDS["amounts"]
+    return is_counted or (words[0] in WORDS["colours"] and phrase.head.is_plural)
 
 
 def _names_a_thing(text: str, phrase: Phrase) -> bool:
