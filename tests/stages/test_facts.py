@@ -33,6 +33,7 @@ def test_a_caption_names_no_thing_that_few_neighbours_have(scene):
     ("draft", "mended"),
     [
         ("A puppy sleeping.", "A dog sleeping."),
+        ("A spotted dog sleeping on a big beach.", "A dog sleeping on a big beach."),
         ("A purple dog sleeping.", "A dog sleeping."),
         ("A black and white photo of a dog sleeping.", "A dog sleeping."),
         ("A dog sleeping on a beach next to an animal.", "A dog sleeping on a beach."),
@@ -63,6 +64,11 @@ def test_a_person_is_never_replaced_and_gets_no_animal_for_a_tag(scene):
     baby = scene({"A baby lying on a blanket.": 100}, {"aye-aye": 1.0, "blanket": 0.8}, near=1.2)
     caption = said(baby, "A baby lying on a blanket.")
     assert (caption.text, sorted(caption.tags)) == ("A baby lying on a blanket.", ["blanket", "person"])
+
+
+def test_a_name_that_is_only_likely_is_not_put_on_a_person(scene):
+    caption = said(scene({"A man smiling.": 100}, {"barong": 0.93}, near=1.0), "A man smiling.")
+    assert (caption.text, caption.tags) == ("A man smiling.", ["person"])
 
 
 def test_gender_religion_and_descent_are_not_guessed(scene):

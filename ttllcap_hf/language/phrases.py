@@ -8,12 +8,13 @@ from typing import Literal, NamedTuple
 from .things import PEOPLE, Lexicon, Mention, Thing, is_place, lexicon
 from .words import DETERMINERS, LINKS, WORDS, replaced, singular_of, words_of
 
-Kind = Literal["thing", "person", "setting", "action", "colour"]
+Kind = Literal["thing", "person", "setting", "action", "colour", "detail"]
 NOUN_KINDS = ("thing", "person", "setting")
 TOKEN = re.compile(r"\w+(?:['’./-]\w+)*|[^\w\s#]|#\w*")
 LOOKS = WORDS["colours"] | WORDS["adjectives"]
 _BEFORE_A_NOUN = DETERMINERS | LOOKS | {"and"}
 _NO_CLAIM = WORDS["pictures"] | WORDS["amounts"] | WORDS["parts"] | WORDS["adjectives"] | DETERMINERS
+_NO_DETAIL = DETERMINERS | LINKS | WORDS["sizes"] | WORDS["amounts"] | WORDS["pictures"] | {"named", "called"}
 _LONGEST_PHRASE = 12  # In words, beyond which a phrase is not looked back on.
 REMEMBERED = 30_000  # The same captions are near many photos.
 Token = re.Match[str]
@@ -95,6 +96,11 @@ def _terms(tokens: list[Token], nouns: list[Mention]) -> Iterator[Term]:
         in_name = any(noun.start <= token.start() < noun.end and (noun.end > token.end() or is_last) for noun in nouns)
         if word in WORDS["colours"] and not (in_name and (not is_last or word == "orange")):
             yield Term("colour", word.replace("grey", "gray"), token.start(), token.end(), tokens[0].start())
+        elif (
+            not (is_last or word in _NO_DETAIL or any(noun.start <= token.start() < noun.end for noun in nouns))
+            and word.isalpha()
+        ):
+            yield Term("detail", word, token.start(), token.end(), tokens[0].start())  # "sliced", "outdoor"
     for noun in nouns:
         name, is_head = noun.thing.name, noun is nouns[-1]
         if name in _NO_CLAIM or (name in WORDS["colours"] and not (is_head and name == "orange")):

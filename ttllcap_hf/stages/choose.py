@@ -103,14 +103,14 @@ def finished(texts: list[str], photo: Photo, evidence: Evidence) -> np.ndarray:
 
 
 def coverage(texts: list[str], photo: Photo, evidence: Evidence) -> np.ndarray:
-    """What the things and people that a text names are worth: a sure one adds, and a doubtful one takes away."""
-    facts = photo.facts
+    """What the things and people of a text are worth: a sure one adds. A doubtful one, or action, takes away."""
+    facts, worths = photo.facts, []
     assert facts is not None
-    named = (
-        {term.name: facts.of_term(term) for term in terms_of(text) if term.kind in ("thing", "person")}
-        for text in texts
-    )
-    return np.array([sum(value - _BREAK_EVEN for value in values.values()) for values in named], float)
+    for text in texts:
+        gains = {term[:2]: facts.of_term(term) - _BREAK_EVEN for term in terms_of(text)}
+        things = sum(gain for (kind, _), gain in gains.items() if kind in ("thing", "person"))
+        worths.append(things + sum(min(gain, 0) for (kind, _), gain in gains.items() if kind == "action"))
+    return np.array(worths, float)
 
 
 def pairwise(candidates: list[str], neighbours: list[str], wording: Wording) -> np.ndarray:

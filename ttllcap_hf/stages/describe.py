@@ -71,7 +71,7 @@ def _coloured(caption: str, facts: Facts, photos_colour: str) -> str:
     heads = [term for term in terms if term.is_head]
     for term in reversed(heads):
         words = caption[term.start : term.end].lower().split()
-        is_plain = not any(other.phrase == term.phrase and other != term for other in terms)
+        is_plain = not any(other.phrase == term.phrase and other != term and other.kind != "detail" for other in terms)
         if term.kind != "thing" or not is_plain or not WORDS["colours"].isdisjoint(words) or not term.start:
             continue
         share, colour = max((facts.share(("coloured", term.name, each), term.name), each) for each in WORDS["colours"])

@@ -53,7 +53,8 @@ _ODDS = {
     "named": Odds(-0.9, 0.6, 2.1, 4.7),  # A thing that the vocabulary has.
     "person": Odds(3.4, 1.1, 5.0),
     "noun": Odds(5.3, 2.0, 1.0),
-    "action": Odds(5.0, 1.0, 1.0),
+    "action": Odds(4.3, 1.0, 1.0),
+    "detail": Odds(5.0, 1.3, 1.0),
     "colour": Odds(5.0, 2.0, 0.6),
 }
 _WIDEST_MARGIN = 0.4

@@ -21,6 +21,7 @@ from .evidence import Evidence, Photo
 from .facts import Facts, family_of, lineage_of
 
 _SURE_PERSON = 0.95  # From this probability, a caption must name the person.
+_SURE_BESIDE_A_PERSON = 0.8
 _SURE_GENDER = 0.75  # Of the votes that give one.
 _LEAST_ROLE, _LEAST_AGE = 0.1, 0.35  # Of the votes for a person, those that "surfer" needs, and any word for a child.
 _KNOWN_SUBJECT = 0.35  # The vote from which the nearest captions are about the subject.
@@ -54,7 +55,7 @@ def is_sound(text: str, facts: Facts, settings: Settings) -> bool:
     named = {thing.name for term in terms if term.kind in NOUN_KINDS for thing in lineage_of(term.name)}
     is_grey = "tone" in facts.aspects and bool(_GREY_OPENING.match(text))
     for term in terms[2 * is_grey :]:
-        is_free = term.kind == "action" or (subject is not None and term.name == subject.name)
+        is_free = term.kind in ("action", "detail") or (subject is not None and term.name == subject.name)
         if not is_free and facts.of_term(term) < settings.fact_threshold:
             return False
     if any(phrase.link == "with" and phrase.head.thing.name in WORDS["pictures"] for phrase in phrases_of(text)):
@@ -65,7 +66,7 @@ def is_sound(text: str, facts: Facts, settings: Settings) -> bool:
 
 def _are_one(term: Term, other: Term, facts: Facts) -> bool:
     """Whether one thing has two names in a caption, as in "a parrot on top of a bird"."""
-    are_rivals = term.kind == other.kind == "thing" and facts.are_rivals(term.name, other.name)
+    are_rivals = term.kind == other.kind != "setting" and facts.are_rivals(term.name, other.name)
     return are_rivals or _is_kind_of(term, other) or _is_kind_of(other, term)
 
 
@@ -93,8 +94,11 @@ def named_subject(facts: Facts, settings: Settings) -> Thing | None:
     """The vocabulary's, if the store knows nothing as near, and it is likely or the best guess that there is."""
     thing, advantage = facts.subject
     is_likely = facts.of_noun(thing.name) >= settings.fact_threshold or not facts.nouns(settings.fact_threshold)
-    is_backdrop = is_place(thing) and facts.of_noun("person") >= _SURE_PERSON
-    return thing if settings.naming * advantage > 1 and is_likely and not is_backdrop else None
+    if (
+        facts.of_noun("person") >= _SURE_PERSON
+    ):  # The vocabulary has no people, so it reaches for whatever is like them.
+        is_likely = facts.of_noun(thing.name) >= _SURE_BESIDE_A_PERSON and not is_place(thing)
+    return thing if settings.naming * advantage > 1 and is_likely else None
 
 
 def person_phrase(facts: Facts) -> str:

@@ -12,7 +12,7 @@ from ..records import Candidate, Caption, Claim
 from .evidence import Evidence, Photo
 from .facts import Facts, family_of, key_of, lineage_of
 
-# The probability that a tag needs. A wrong animal or dish beside a person can be an insult, and the words that the
+# The probability that a tag needs. A wrong animal, dish or dress beside a person can be an insult, and the words that the
 # vocabulary can't check, such as places, rest on the votes alone.
 _SURE_THING, _SURE_BESIDE_A_PERSON, _SURE_KIND, _SURE_WORD = 0.7, 0.8, 0.85, 0.9
 _MOST_TAGS = 10
@@ -51,13 +51,18 @@ def tags_of(facts: Facts, banned: tuple[str, ...] = ()) -> list[str]:
 def _least_for(thing: Thing, facts: Facts) -> float:
     if thing.name == "person":
         return _SURE_THING
-    if thing.name not in family_of(facts.subject.thing.name):
-        if is_place(thing) or thing.name not in lexicon():
-            return _SURE_WORD
-        if len(family_of(thing.name)) > 1:
-            return _SURE_KIND
-    is_alive_or_eaten = lineage_of(thing.name)[-1].name in ("animal", "food", "flower", "plant")
-    return _SURE_BESIDE_A_PERSON if is_alive_or_eaten and facts.of_noun("person") >= _SURE_THING else _SURE_THING
+    is_subject = thing.name in family_of(facts.subject.thing.name)
+    if not is_subject and (is_place(thing) or thing.name not in lexicon()):
+        return _SURE_WORD
+    if not is_subject and len(family_of(thing.name)) > 1:
+        return _SURE_KIND
+    can_offend = thing == facts.subject.thing or lineage_of(thing.name)[-1].name in (
+        "animal",
+        "food",
+        "flower",
+        "plant",
+    )
+    return _SURE_BESIDE_A_PERSON if can_offend and facts.of_noun("person") >= _SURE_THING else _SURE_THING
 
 
 def _has_likelier_rival(thing: Thing, tagged: list[str], facts: Facts) -> bool:
@@ -91,6 +96,6 @@ def claims_of(text: str, facts: Facts) -> list[Claim]:
     for term in terms_of(text):
         # A word that neither the vocabulary nor a near caption has, such as a pet's name, can't be judged.
         is_known = term.kind not in NOUN_KINDS or term.name in lexicon() or key_of(term) in facts.votes
-        if is_known and term.start not in covered:
+        if is_known and term.kind != "detail" and term.start not in covered:
             claims.append(Claim(text[term.start : term.end], term.start, facts.of_term(term)))
     return sorted(claims, key=lambda claim: claim.start)
