@@ -44,7 +44,9 @@ def seeded(photo):
 
 
 def held(path):
-    return {name: value for name, value in xmp_tags(path).items() if name not in ("SourceFile", "XMPToolkit")}
+    return {
+        name: value for name, value in xmp_tags(path).items() if name not in ("SourceFile", "XMPToolkit", "Checksum")
+    }
 
 
 @pytest.fixture(scope="module")

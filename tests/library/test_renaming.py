@@ -9,6 +9,8 @@ import pytest
 from outputs import OUTPUTS, accepted_captions, exiftool, read_captions, xmp_tags
 from PIL import Image
 
+from ttllcap_hf import TTLLCapError
+
 PHOTOS, MINE = Path("photos"), "Our daughter in the bath."
 FORMATS = ["text", "csv", "coco", "metadata", "txt", "xmp", "html"]
 
@@ -157,3 +159,91 @@ def test_a_rerun_opens_no_photo_that_is_unchanged(reviewed, write, format):
     write(*OUTPUTS[format])
     is_listening = False
     assert opened and not [path for path in opened if path.endswith(".jpg")]
+
+
+@pytest.mark.parametrize(("format", "suffix"), [("txt", ".txt"), ("xmp", ".jpg.xmp")])
+def test_a_sidecar_that_has_moved_leaves_no_copy_behind(reviewed, write, format, suffix):
+    reviewed(format)
+    os.rename("photos/3.jpg", "photos/bath.jpg")
+    write(format)
+    assert sorted(path.name for path in PHOTOS.glob(f"*{suffix}")) == [f"{stem}{suffix}" for stem in (1, 2, 4, "bath")]
+
+
+def test_a_sidecar_stays_behind_for_another_photo_of_its_name(reviewed, add_photos, write):
+    reviewed("txt")
+    os.rename("photos/3.jpg", "photos/bath.jpg")
+    add_photos("3.nef")
+    write("txt", exclude=["*.nef"])
+    assert Path("photos/3.txt").read_text() == Path("photos/bath.txt").read_text() == f"{MINE}\n"
+
+
+def test_a_new_photo_does_not_inherit_what_was_typed_for_one_that_is_still_there(add_photos, write):
+    add_photos("1.jpg")
+    Path("photos/1.txt").write_text(MINE)
+    write("txt")
+    os.rename("photos/1.jpg", "photos/2.jpg"), shutil.copy("photos/1.txt", "photos/2.txt")
+    write("txt")
+    add_photos("1.jpg")
+    write("txt")
+    assert read_captions("txt") == {"1.jpg": "new", "2.jpg": MINE}
+
+
+def test_an_empty_sidecar_follows_its_photo_too(reviewed, write):
+    reviewed("txt")
+    Path("photos/2.txt").write_text("")
+    write("txt")
+    cull_and_renumber(".jpg")
+    assert write("txt") == [] and read_captions("txt") == {"1.jpg": "", "2.jpg": MINE, "3.jpg": "was 4.jpg"}
+
+
+@pytest.mark.parametrize("format", ["csv", "txt"])
+def test_words_outlast_a_conversion_to_another_kind_of_photo(reviewed, write, format):
+    reviewed(format)
+    Image.open("photos/3.jpg").resize((45, 45)).save("photos/3.png")
+    os.remove("photos/3.jpg")
+    assert "3.png" not in write(*OUTPUTS[format], overwrite=True) and MINE in read_captions(format).values()
+
+
+def test_what_a_sidecar_copied_from_one_photo_is_not_shown_for_another(add_photos, write, accept):
+    add_photos("1.jpg", "2.jpg", "3.jpg", "4.jpg", format="JPEG", side=64)
+    for number in (1, 2, 3, 4):
+        exiftool(f"photos/{number}.jpg", "-overwrite_original", f"-XMP:Rating={number}", f"-XMP:Subject=n{number}")
+    write("xmp", text="the same", tags=["dog"])
+    accept("3.jpg", MINE, "xmp")
+    cull_and_renumber(".jpg")
+    add_photos("4.jpg", format="JPEG")
+    assert write("xmp", tags=["cat"]) == ["4.jpg"] and write("xmp") == []
+    found = [xmp_tags(f"photos/{number}.jpg.xmp") for number in (1, 2, 3, 4)]
+    assert [(each.get("Rating"), each["Subject"], each["Description"]) for each in found] == [
+        (2, ["dog", "n2"], "the same"),
+        (3, ["dog", "n3"], MINE),
+        (4, ["dog", "n4"], "the same"),
+        (None, ["cat"], "new"),
+    ]
+
+
+def test_a_file_is_not_continued_with_another_folder_that_has_the_same_names(add_photos, write):
+    add_photos("1.jpg", "../other/1.jpg")
+    write("csv", "out", text="first")
+    with pytest.raises(TTLLCapError, match="another folder"):
+        write("csv", "out", paths=["other"])
+    assert read_captions("csv") == {"1.jpg": "first"} and write("csv", "out", paths=["other"], overwrite=True)
+    assert write("csv", "out", paths=["other"]) == []
+
+
+def test_metadata_keeps_no_row_that_datasets_could_not_open(reviewed, write):
+    reviewed("metadata")
+    os.remove("photos/1.jpg"), os.remove("photos/3.jpg")
+    with pytest.warns(UserWarning, match="4.jpg"):
+        write("metadata", exclude=["4.jpg"])
+    assert read_captions("metadata") == {"2.jpg": "was 2.jpg", "4.jpg": "was 4.jpg"}
+    assert MINE in next(PHOTOS.glob("*.replaced.txt")).read_text()
+
+
+@pytest.mark.parametrize("format", ["txt", "xmp"])
+def test_a_folder_that_was_captioned_with_another_knows_its_captions_alone(add_photos, write, format):
+    add_photos("1.jpg", "2.jpg", "3.jpg", "4.jpg", "../other/9.jpg")
+    write(format, paths=["other", "photos"], text="was {name}")
+    cull_and_renumber(".jpg")
+    assert write(format) == [] and of_present_photos(format)["1.jpg"] == "was photos/2.jpg"
+    assert "was photos" not in Path("other/.ttllcap/history.jsonl").read_text()

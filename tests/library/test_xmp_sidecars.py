@@ -110,3 +110,30 @@ def test_what_is_passed_over_is_counted_in_one_line(pair, add_photos, write, cap
         'Passed over: 2 camera RAW files (needs `pip install ".[raw]"` in a clone), '
         "1 thumbnail or bin folder, 1 by --exclude, 1 .mov."
     }
+
+
+def test_a_photo_that_has_no_tags_is_not_captioned_again(add_photos, write):
+    add_photos("a.jpg")
+    assert write("xmp", tags=[]) == ["a.jpg"] and write("xmp") == []
+
+
+def test_an_empty_caption_does_not_hide_the_photos_own(add_photos, write):
+    add_photos("a.jpg", format="JPEG")
+    exiftool("photos/a.jpg", "-overwrite_original", "-XMP:Description=Mine")
+    write("xmp", text="", tags=[])
+    assert sidecars() == {"a.jpg.xmp": "Mine"}
+
+
+@pytest.mark.parametrize("holder", ["a.jpg", "a.jpg.xmp"])
+def test_the_owners_description_gives_way_only_to_their_own_words_with_overwrite(add_photos, write, accept, holder):
+    add_photos("a.jpg", format="JPEG")
+    write_sidecar(Path("photos", holder), "Mine")
+    write("txt", text="ohwx, a dog")
+    accept("a.jpg", "ohwx, a dog", "txt")
+    write("xmp"), write("xmp", overwrite=True)
+    assert sidecars() == {"a.jpg.xmp": "Mine"}
+    accept("a.jpg", "Pixel", "txt")
+    write("xmp")
+    assert sidecars() == {"a.jpg.xmp": "Mine"}
+    write("xmp", overwrite=True)
+    assert sidecars() == {"a.jpg.xmp": "Pixel"}

@@ -5,6 +5,7 @@ import json
 import os
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -87,13 +88,16 @@ class HistoryLog(Log):
 class History:
     """It reads several logs as one, and adds to its `own`. What only saves work waits until `save` is called."""
 
-    def __init__(self, own: HistoryLog | None, others: Sequence[HistoryLog]) -> None:
-        self.own, self._logs = own, {log.path: log for log in (*others, own) if log}
+    def __init__(self, own: HistoryLog | None, others: Sequence[HistoryLog], apart: Sequence[HistoryLog] = ()) -> None:
+        """The logs `apart` take what concerns the photos in their folders, so that each folder can stand alone."""
+        self.own, self._written = own, {log.folder: log for log in (*apart, own) if log}
+        self._logs = {log.path: log for log in (*others, *self._written.values())}
         self._header = (own and own.header()) or {"id": uuid.uuid4().hex}
         self.identities, self.steps = Identities(), Steps()
         self.ids = self.identities.ids
         self._entries: dict[tuple[str, str], Entry] = {}  # By id and text.
         self._owners: dict[tuple[str, str, str], str] = {}  # The id, by place, file and text.
+        self._named: dict[tuple[str, str, str], Note] = {}  # By place, name and text.
         self._at_file: dict[tuple[str, str], Note] = {}  # The latest, by place and file.
         self._of_photo: dict[tuple[str, str], Note] = {}  # The latest, by place and id.
         self._runs: dict[str, _Run] = {}  # The unfinished ones, by place.
@@ -104,16 +108,24 @@ class History:
     def follow(self, photos: Iterable[Photo] = ()) -> None:
         """Takes in what other processes have recorded meanwhile, also in a first review of these photos."""
         self._logs = {log.path: log for log in HistoryLog.near(photos)} | self._logs
-        streams = (zip(log.records(), repeat(log is self.own)) for log in self._logs.values())
+        streams = (zip(log.records(), repeat(log is self._written.get(log.folder))) for log in self._logs.values())
         for record, is_own in heapq.merge(*streams, key=lambda pair: pair[0].get("time", 0)):
             with suppress(KeyError, TypeError):  # Such as the close of a step whose line is damaged.
                 self._take(record, is_own)
 
     def save(self) -> None:
-        if self.own and self._unsaved:
-            if not self.own.path.exists():
-                self.own.start(id=self._header["id"])
-            self.own.append(self.own.stored(self._unsaved))
+        @cache
+        def home(folder: str) -> HistoryLog | None:
+            return next(filter(None, map(self._written.get, (Path(folder), *Path(folder).parents))), self.own)
+
+        shares = defaultdict(list)
+        for record in self._unsaved:
+            for log in [home(os.path.dirname(record["file"]))] if "file" in record else self._written.values():
+                shares[log].append(record)
+        for log in filter(None, shares):
+            if not log.path.exists():
+                log.start(id=self._header["id"] if log is self.own else uuid.uuid4().hex)
+            log.append(log.stored(shares[log]))
         self._unsaved = []
 
     def identify(self, photos: Sequence[Photo]) -> None:
@@ -130,8 +142,15 @@ class History:
         return known and known._replace(text=text)
 
     def owner(self, place: str, photo: Photo, text: str) -> str | None:
-        """The id of the photo for which `text` stood under this name."""
-        return self._owners.get((place, self.identities.file_of(photo), one_line(text)))
+        """The id of the photo for which `text` stood under this name, also before its folder moved."""
+        if owner := self._owners.get((place, self.identities.file_of(photo), one_line(text))):
+            return owner
+        note = self.named(place, photo.name, text)
+        return note.photo if note and not os.path.exists(os.path.dirname(note.file)) else None
+
+    def named(self, place: str, name: str, text: str | None) -> Note | None:
+        """The latest note of a row with this name and text, in whichever folder its photo was."""
+        return self._named.get((place, name, one_line(text)))
 
     def last_at(self, place: str, photo: Photo) -> Note | None:
         """Under this name, whichever photo had it."""
@@ -274,7 +293,7 @@ class History:
         if entry.by == MODEL or (note.photo, text) not in self._entries:  # A copy of a caption has no new author.
             self._entries[note.photo, text] = note.entry
         self._owners[place, note.file, text] = note.photo
-        self._at_file[place, note.file] = self._of_photo[place, note.photo] = note
+        self._at_file[place, note.file] = self._of_photo[place, note.photo] = self._named[place, note.name, text] = note
 
 
 class _Run(NamedTuple):

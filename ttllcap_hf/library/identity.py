@@ -82,9 +82,14 @@ class Identities:
         earlier = {photo: known["photo"] for photo in new if (known := self.files.get(self.file_of(photo)))}
         # Where a digest covers the metadata too, a file may have been both rewritten and renamed.
         anywhere = {photo for photo in new if missing and not photo.path.lower().endswith(_READ_WITHOUT_METADATA)}
-        looks = _for_each(_look, earlier.keys() | anywhere)
+        stems = {
+            os.path.splitext(file)[0]: each["photo"] for file, each in self.files.items() if each["photo"] in missing
+        }
+        converted = {photo: id for photo in new if (id := stems.get(os.path.splitext(self.file_of(photo))[0]))}
+        looks = _for_each(_look, earlier.keys() | converted.keys() | anywhere)
         for photo, look in looks.items():
-            candidates = [*missing & {earlier.get(photo)}, *(sorted(missing) if photo in anywhere else ())]
+            candidates = [id for id in (earlier.get(photo), converted.get(photo)) if id and id in missing]
+            candidates += sorted(missing) if photo in anywhere else ()
             self.ids[photo] = next((id for id in candidates if _are_alike(look, self.looks[id])), self.ids[photo])
         damaged = {photo: id for photo, id in earlier.items() if photo not in looks}
         self.ids |= damaged

@@ -6,7 +6,7 @@ import os
 import sys
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from .history import EDIT, FOUND, MODEL, REVIEW, Entry, History, HistoryLog
 from .names import Photo, one_line
 from .place import Found, Held, Place, open_place, rewrite, settle
 from .sidecars import Sidecars
-from .tables import JsonLines, Table, format_of
+from .tables import JsonLines, Row, Table, format_of
 from .upgrade import open_history
 
 METADATA_NAMES = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
@@ -72,6 +72,8 @@ class Output(ABC):
         words = next(filter(None, (self.history.words(each, self.label) for each in place.sharing(photo))), None)
         if words:
             is_same = present and one_line(present.text) == one_line(words)
+            if place.has_keywords and (known := self.history.entry(self.history.ids[photo], words)):
+                replaces = replaces and known.by != MODEL  # To accept a caption is not to give up a description.
             stays = present and (is_same or present.by == EDIT or present.by == FOUND and not replaces)
             return present if stays else Entry(words, REVIEW)
         is_undone = present and present.text and present.by == REVIEW and self.history.marks(photo)
@@ -126,14 +128,18 @@ class Stdout(Output):
 class BesidePhotos(Output):
     """Sidecars are written as the run goes."""
 
-    def __init__(self, place: Sidecars, first_path: Path, flags: Mapping[str, Any]) -> None:
+    def __init__(self, place: Sidecars, paths: Sequence[str], flags: Mapping[str, Any]) -> None:
         super().__init__(flags)
         self.place, self.label, self.needs_details = place, place.label, place.has_keywords
-        self._first_path, self._described = first_path, 0
+        self._paths, self._described = paths, 0
 
     def pending(self, photos: list[Photo]) -> list[Photo]:
-        log = HistoryLog.of_folder(self._first_path if self._first_path.is_dir() else self._first_path.parent)
-        self.history = open_history(photos, log)
+        named = dict.fromkeys(path if path.is_dir() else path.parent for path in map(Path, self._paths))
+        folders = [Path(folder) for folder in {os.path.dirname(photo.path) for photo in photos}]
+        holding = {*folders, *(parent for folder in folders for parent in folder.parents)}
+        usable = [folder for folder in named if folder in holding and os.access(folder, os.W_OK)]
+        log, *apart = map(HistoryLog.of_folder, usable or list(named)[:1])
+        self.history = open_history(photos, log, apart=apart)
         held = settle(self.place, self.history, open_place(self.place, self.history, photos))
         self.place.warn()
         if sharing := len(photos) - len(held):
@@ -181,14 +187,13 @@ class BesidePhotos(Output):
             LOGGER.info(f"Photos that keep the description that they had, and got only keywords: {self._described:,}.")
 
     def _lacks_keywords(self, held: Held) -> bool:
-        return self.place.has_keywords and (self.overwrite or not held.found.keywords)
+        return self.place.has_keywords and (self.overwrite or not held.found.has_tags)
 
     def _with_own(self, photo: Photo, present: Entry | None, made: Entry) -> Entry | None:
         """What `_choose` gives, unless the photo has a description of its own; with the model's keywords."""
+        if present is None and (shown := self.place.shown([photo])[photo].caption):
+            present = Entry(shown, FOUND)
         entry = self._choose(self.place, photo, present, made) or made
-        if entry is made and made.by == MODEL and made.text and present is None:
-            shown = self.place.shown([photo])[photo].caption
-            entry = made if shown is None else Entry(shown, FOUND)
         if not self.place.has_keywords:
             return entry._replace(
                 text=entry.text if entry is present else entry.text and one_line(entry.text), tags=None
@@ -250,7 +255,7 @@ class TableFile(_File):
     def pending(self, photos: list[Photo]) -> list[Photo]:
         self._open_history(photos)
         held = self._settle()
-        if not self.overwrite and (others := self.table.other_names()):
+        if not self.overwrite and (others := list(self.table.other_rows())):
             warnings.warn(f"{self.path} also has rows for other photos, which are kept: {some(others)}.", stacklevel=1)
         self.history.start_run(self.label, self.flags)
         return [photo for photo, entry in self._chosen(held).items() if not self._is_chosen(photo, entry)]
@@ -270,6 +275,7 @@ class TableFile(_File):
             self.history.note(self.label, {photo: entry._replace(details=None) for photo, entry in new.items()})
             replaced = held if self.overwrite else new
             self._set_aside((photo, held[photo].entry, new.get(photo)) for photo in replaced)
+            self._set_rows_aside(self.table.other_rows() if self.overwrite else {})
             self._write(new)
         elif self.unsure and (self.overwrite or not self.path.exists()):
             LOGGER.warning(f"{self.path} is not written, as no photo got a caption.")
@@ -285,7 +291,10 @@ class TableFile(_File):
         try:
             kind = format_of(self.path) if self.overwrite and self.path.exists() else self.kind
             self.table = kind(self.path, self._folder)
-            return settle(self.table, self.history, open_place(self.table, self.history, self.photos))
+            names = open_place(self.table, self.history, self.photos)
+            if not self.overwrite:
+                self._refuse_namesakes()
+            return settle(self.table, self.history, names)
         except FileError as error:
             if not self.overwrite:
                 raise self._cannot_continue(self.kind.name, error) from None
@@ -294,7 +303,30 @@ class TableFile(_File):
                 fault = f"may hold edits of accepted captions, but can't be read ({error.reason})"
                 raise FileError(self.path, fault, "mend it, or delete it to write it anew") from None
             self.table = self.kind(self.path)
+            self.table.open(self.photos)
             return dict.fromkeys(self.photos, Held(None, None, Found()))
+
+    def _refuse_namesakes(self) -> None:
+        history = self.history
+        for photo, found in self.table.read(self.photos).items():
+            note = history.named(self.label, photo.name, found.caption)
+            is_elsewhere = note and note.file != history.identities.file_of(photo) and os.path.exists(note.file)
+            if note and is_elsewhere and not history.entry(history.ids[photo], found.caption or ""):
+                raise TTLLCapError(
+                    f"The row for {photo.name} in {self.path} describes {note.file}, in another folder; "
+                    "choose another --output, or name both folders and pass --overwrite."
+                )
+
+    def _set_rows_aside(self, rows: Mapping[str, Row]) -> None:
+        """Those that hold more than the model wrote."""
+        lost = []
+        for name, row in rows.items():
+            note = self.history.named(self.label, name, row.caption)
+            if row.has_more and not self.needs_details:
+                lost.append((name, row.text))
+            elif row.caption and not (note and note.entry.by == MODEL):
+                lost.append((name, row.caption))
+        self.history.set_aside(lost)
 
     def _write(self, entries: Mapping[Photo, Entry]) -> None:
         if not self.overwrite:
@@ -326,6 +358,17 @@ class Metadata(TableFile):
         for photo in (photo for photo in photos if "\\" in photo.name):
             self.skip(f"{photo.path} has a name that imagefolder can't open; rename it.")
         return super().pending([photo for photo in photos if "\\" not in photo.name])
+
+    def _settle(self) -> dict[Photo, Held]:
+        """The row of a photo that has gone would fail the data set too."""
+        held = super()._settle()
+        seen = {photo.name for photo in self.history.noted(self.label)}
+        rows = self.table.other_rows()
+        if gone := {name: rows[name] for name in rows if name in seen and not (self.path.parent / name).exists()}:
+            self._set_rows_aside(gone)
+            self.table.remove(gone)
+            LOGGER.info(f"Rows of photos that have gone, and are removed: {len(gone):,}.")
+        return held
 
 
 class GalleryFile(_File):

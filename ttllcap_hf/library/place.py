@@ -26,6 +26,7 @@ class Found(NamedTuple):
     keywords: Sequence[str] = ()
     is_models: bool = False  # Whether the file itself says so.
     row: str = ""  # All of it, where a row holds more than the name and the caption.
+    has_tags: bool = False  # It has keywords, or the model had none to give.
 
 
 class Held(NamedTuple):
@@ -66,10 +67,13 @@ class Place(ABC):
         for file, photos in self.by_file(entries).items():
             rewrite(file, self.edited({photo: entries[photo] for photo in photos}))
 
+    @abstractmethod
     def move(self, moves: Mapping[Photo, Held]) -> None:
         """Puts each photo's own caption, or none, in the place of what stands under its name."""
-        for photo in sorted(moves, key=lambda photo: moves[photo].found.caption is not None):  # A kill loses none.
-            self.write({photo: moves[photo].entry or Entry(None)})
+
+    def is_derived(self, photo: Photo) -> bool:
+        """Whether the file under this name was made from a photo's metadata, and no other program has added to it."""
+        return False
 
     def sharing(self, photo: Photo) -> list[Photo]:
         """`photo`, and any others that its caption is for."""
@@ -122,15 +126,15 @@ def sort_out(place: Place, history: History, names: Sequence[Photo]) -> dict[Pho
     owners = _owners(place, history, found)
     entries = {name: entry_for(place, history, owner, found[name]) for name, owner in owners.items()}
     photos = [photo for photo in names if photo in history.ids]
-    lacking = {history.ids[photo] for photo in photos if owners.get(photo) != history.ids[photo]}
+    present = {history.ids[photo] for photo in photos}
     strays = {owner: name for name, owner in owners.items() if owner != history.ids.get(name)}
     held = {}
     for photo in photos:
         id, owner, last = history.ids[photo], owners.get(photo), history.last_of(place.label, history.ids[photo])
         is_stray = owner not in (None, id)
         # A new file in the place of one that has gone may be its retouched self, which only a look could tell.
-        if is_stray and entries[photo].by != MODEL and not (last or owner in lacking):
-            is_stray = owner in history.identities.looks
+        if is_stray and entries[photo].by != MODEL and not (last or owner in present):
+            is_stray = owner in history.identities.looks or place.is_derived(photo)
         if owner and not is_stray:
             held[photo] = Held(
                 entries[photo] if owner == id else Entry(found[photo].caption, FOUND), photo, found[photo]
@@ -145,9 +149,13 @@ def sort_out(place: Place, history: History, names: Sequence[Photo]) -> dict[Pho
 def settle(place: Place, history: History, names: Sequence[Photo]) -> dict[Photo, Held]:
     """Brings each caption to its photo's present name, and notes those that are new."""
     held = sort_out(place, history, names)
+    moves = {photo: each for photo, each in held.items() if each.source != photo and (each.entry or each.found.caption)}
+    for photo, each in held.items():  # Two photos can have the same caption, and differ in their ratings.
+        last = history.last_at(place.label, photo)
+        if each.source == photo and last and last.photo != history.ids[photo] and place.is_derived(photo):
+            moves[photo] = each
     entries = {photo: each.entry for photo, each in held.items() if each.entry}
     history.note(place.label, {photo: each for photo, each in entries.items() if _is_new(place, history, photo, each)})
-    moves = {photo: each for photo, each in held.items() if each.source != photo and (each.entry or each.found.caption)}
     if not moves:
         return held
     sources = {each.source for each in moves.values()}
@@ -156,7 +164,7 @@ def settle(place: Place, history: History, names: Sequence[Photo]) -> dict[Photo
     history.set_aside([(name, text) for name, text in lost if text])
     history.save()
     place.move(moves)
-    if moved := sum(each.entry is not None for each in moves.values()):
+    if moved := sum(each.entry is not None and each.source != photo for photo, each in moves.items()):
         LOGGER.info(f"Captions that follow their photo to its new name: {moved:,}.")
     if gone := [photo.name for photo, each in displaced.items() if each.found.caption]:
         LOGGER.info(f"The captions under {some(gone)} were for photos that have gone or changed, and are withdrawn.")
@@ -182,7 +190,7 @@ def _owners(place: Place, history: History, found: Mapping[Photo, Found]) -> dic
         if each.caption is None:
             continue
         id, last = history.ids.get(name), history.last_at(place.label, name)
-        if id and (each.fault or not each.caption or history.entry(id, each.caption)):
+        if id and (each.fault or history.entry(id, each.caption)):
             owners[name] = id
             taken_along += bool(last and last.photo != id and one_line(last.entry.text) != one_line(each.caption))
         elif owner := history.owner(place.label, name, each.caption):

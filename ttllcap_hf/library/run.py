@@ -60,7 +60,7 @@ def choose_output(name: str | None, paths: Sequence[str], file: Path | None, fla
     folder = Path(paths[0]) if len(paths) == 1 and not Path(paths[0]).is_file() else None
     if name in ("txt", "xmp"):
         place = TextSidecars() if name == "txt" else XmpSidecars(bool(flags.get("lightroom")))
-        return BesidePhotos(place, Path(paths[0]), flags)
+        return BesidePhotos(place, paths, flags)
     if name == "metadata":
         if folder is None:
             raise TTLLCapError("--format metadata describes one folder; name that folder alone.")

@@ -6,6 +6,7 @@ import warnings
 from abc import abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -75,6 +76,22 @@ class Sidecars(Place):
 
     def read(self, photos: Iterable[Photo]) -> dict[Photo, Found]:
         return {photo: self._try(self._read, photo) for photo in photos}
+
+    def move(self, moves: Mapping[Photo, Held]) -> None:
+        for photo in sorted(moves, key=lambda photo: moves[photo].found.caption is not None):  # A kill loses none.
+            self._replace(photo, moves[photo].entry or Entry(None))
+        claimed = cache(_claimed)
+        for source in {held.source for held in moves.values() if held.source and not os.path.exists(held.source.path)}:
+            with suppress(OSError):
+                file = self.file_of(source)
+                if _folded(file.stem) not in claimed(file.parent) and self._holds_only_caption(source):
+                    file.unlink()
+
+    def _replace(self, photo: Photo, entry: Entry) -> None:
+        self.write({photo: entry})
+
+    def _holds_only_caption(self, photo: Photo) -> bool:
+        return True
 
     def _try(self, read: Callable[[Photo], Found], photo: Photo) -> Found:
         try:
@@ -154,7 +171,8 @@ class XmpSidecars(Sidecars):
         return {photo: self._try(self._shown, photo) for photo in photos}
 
     def _found(self, shown: xmp.Shown) -> Found:
-        return Found(self.tidy(shown.description or ""), None, shown.keywords, shown.is_models)
+        has_tags = shown.has_models_keywords or bool(shown.keywords)
+        return Found(self.tidy(shown.description or ""), None, shown.keywords, shown.is_models, has_tags=has_tags)
 
     def tidy(self, caption: str) -> str | None:
         return super().tidy(caption) or None  # An empty description counts as none.
@@ -164,14 +182,22 @@ class XmpSidecars(Sidecars):
         description = None if self._shown(photo).caption == entry.text else entry.text or ""
         return xmp.edited(Path(photo.path), self._source(photo), description, entry.tags, entry.by == MODEL)
 
-    def move(self, moves: Mapping[Photo, Held]) -> None:
+    def is_derived(self, photo: Photo) -> bool:
+        return xmp.is_untouched(self.file_of(photo))
+
+    _holds_only_caption = is_derived
+
+    def _replace(self, photo: Photo, entry: Entry) -> None:
         """The model's keywords go with the description. A photo that is left without one has its own again."""
-
-        def own(photo: Photo, held: Held) -> Entry:
-            entry = held.entry or Entry(xmp.shown(Path(photo.path), None).description, FOUND)
-            return entry._replace(tags=entry.tags or [])
-
-        super().move({photo: held._replace(entry=own(photo, held)) for photo, held in moves.items()})
+        path, own = Path(photo.path), xmp.shown(Path(photo.path), None).description
+        if not self.is_derived(photo):
+            entry = Entry(own, FOUND) if entry.text is None else entry
+            self.write({photo: entry._replace(tags=entry.tags or [])})
+        elif entry.text is None:
+            rewrite(self.file_of(photo), None)
+        else:  # It would show another photo's rating, title and keywords.
+            description = None if entry.text == own else entry.text
+            rewrite(self.file_of(photo), xmp.edited(path, None, description, entry.tags, entry.by == MODEL))
 
 
 def sidecar_bytes(sidecar: Path) -> bytes:
@@ -206,6 +232,11 @@ def _choices(photos: Sequence[Photo], suffix: str) -> Iterator[tuple[Photo, _Cho
             )
             is_short_shared = claims[_folded(_stem(name))] > 1 and not has_raw_suffix(name)
             yield named[name], _Choice(*paths, *present, is_short_shared, claims[_folded(name)] > 1)
+
+
+def _claimed(folder: Path) -> set[str]:
+    """What the name of a sidecar may have before its suffix, if it is for a photo in this folder."""
+    return {_folded(start) for name in filter(has_photo_suffix, os.listdir(folder)) for start in (name, _stem(name))}
 
 
 def _spelled(start: str, suffix: str, listing: set[str]) -> str:

@@ -5,7 +5,7 @@ import io
 import json
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -89,11 +89,16 @@ class Table(Place):
         self.load()
         return {photo: self._found(photo) for photo in photos}
 
-    def other_names(self) -> list[str]:
-        """Of the rows that are for none of the photos."""
-        taken = set(self._positions.values())
-        others = (row.name for at, row in enumerate(self._rows) if row.name and at not in taken)
-        return [name for name in others if name not in self._names.exact]
+    def other_rows(self) -> dict[str, Row]:
+        """Those that are for none of the photos, by name."""
+        taken, exact = set(self._positions.values()), self._names.exact
+        others = (row for at, row in enumerate(self._rows) if at not in taken and row.name not in exact)
+        return {row.name: row for row in others if row.name}
+
+    def remove(self, names: Collection[str]) -> None:
+        self.load()
+        rewrite(self.path, self._joined(row for row in self._rows if row.name not in names))
+        self.load()
 
     def rows(self, entries: Iterable[tuple[Photo, Entry]]) -> Iterator[str]:
         """For a new file, to stand between `opening` and `closing` with `separator` between them."""

@@ -17,14 +17,16 @@ from .steps import Mark
 from .tables import format_of
 
 
-def open_history(photos: Sequence[Photo], own: HistoryLog | None, output: Path | None = None) -> History:
+def open_history(
+    photos: Sequence[Photo], own: HistoryLog | None, output: Path | None = None, apart: Sequence[HistoryLog] = ()
+) -> History:
     """It reads the logs in the photos' folders and above them, and that of an `output`, and adds to `own`."""
     logs = [*HistoryLog.near(photos), HistoryLog.of_output(output) if output else None, own]
     by_path = {log.path: log for log in logs if log}
     for log in by_path.values():
         if (header := log.header()) and header["version"] < VERSION:
             upgrade(log, header["id"], output, is_added_to=log is own)
-    return History(own, list(by_path.values()))
+    return History(own, list(by_path.values()), apart)
 
 
 def upgrade(log: HistoryLog, id: str, output: Path | None, is_added_to: bool) -> None:

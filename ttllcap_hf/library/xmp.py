@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +27,8 @@ _LISTS = {
 # Not "Description" or "Keywords": ExifTool, and so Immich, goes by the name without its namespace.
 _MODELS_DESCRIPTION, _MODELS_KEYWORDS = "ttllcap:ModelDescription", "ttllcap:ModelKeywords"
 _COPIED_ALT_TEXT, _REMOVED = "ttllcap:CopiedAltText", "ttllcap:DescriptionRemoved"
+# Only in a sidecar that was made here. It fits the bytes until another program writes to the file.
+_CHECKSUM, _CHECKSUM_DIGITS = "ttllcap:Checksum", re.compile(rb"[0-9a-f]{8}(?=</ttllcap:Checksum>)")
 _BRANDS = "olympus|sony|(konica[ ])?minolta|konica|samsung|kodak|pentax|sanyo|leica|lg|ge|benq|ricoh|casio|moultrie"
 _BOILERPLATE = re.compile(
     rf"""(({_BRANDS})[ ])?(digital[ ](still[ ]|game[ ])?camera|dsc|camera[ ]pictures)
@@ -66,15 +69,17 @@ def shown(photo: Path, sidecar: Path | None) -> Shown:
 
 
 def edited(
-    photo: Path, sidecar: Path, description: str | None, keywords: Sequence[str] | None, by_model: bool
+    photo: Path, sidecar: Path | None, description: str | None, keywords: Sequence[str] | None, by_model: bool
 ) -> bytes:
     """The sidecar's new content. A new one starts from all that the photo holds, which it would otherwise hide.
 
     None leaves that part, and "" removes the description. `by_model` says who wrote the description. `keywords` are
     the model's: they replace its earlier ones, and never the owner's.
     """
-    packet, own = _open(sidecar), read_metadata(photo)
+    packet, own = _open(sidecar) if sidecar else None, read_metadata(photo)
+    is_ours = packet is None or sidecar is not None and is_untouched(sidecar)
     _add_keywords(own.packet, own.keywords)
+    own.packet.set_text(_CHECKSUM, "0" * 8)
     packet = packet or own.packet
     _take_over_description(packet, own)
     if description is not None:
@@ -83,9 +88,19 @@ def edited(
         _take_over_keywords(packet, own.packet)
         _replace_models_keywords(packet, keywords)
     try:
-        return packet.to_bytes()
+        return _with_checksum(packet.to_bytes()) if is_ours else packet.to_bytes()
     except (LookupError, UnicodeError):
         raise FileError(sidecar, "has an encoding that can't be written", "save it as UTF-8") from None
+
+
+def is_untouched(sidecar: Path) -> bool:
+    """Whether it holds nothing but a copy of a photo's metadata, and what `edited` has added."""
+    content = sidecar.read_bytes() if sidecar.is_file() else b""
+    return bool(_CHECKSUM_DIGITS.search(content)) and content == _with_checksum(content)
+
+
+def _with_checksum(content: bytes) -> bytes:
+    return _CHECKSUM_DIGITS.sub(b"%08x" % zlib.crc32(_CHECKSUM_DIGITS.sub(b"", content)), content)
 
 
 def _open(sidecar: Path) -> Packet | None:

@@ -81,7 +81,7 @@ def open_review(
         history = open_history(photos, HistoryLog.of_folder(folder), place.path if isinstance(place, Table) else None)
         held = settle(place, history, open_place(place, history, photos))
         if isinstance(place, Table) and not any(each.found != Found() for each in held.values()):
-            for example in place.other_names()[:1]:
+            for example in list(place.other_rows())[:1]:
                 fault = f"names no photo of {folder}, but {example!r}"
                 raise FileError(place.path, fault, "name the folder that was captioned")
         history.save()
