@@ -30,7 +30,7 @@ from .stages.ground import ground
 from .stages.judge import judge
 from .stages.prompt import Prompt, PromptWriter
 from .stages.read import quote, read_all
-from .stages.retrieve import Exclusion, Retriever, voting_texts
+from .stages.retrieve import Exclusion, Retriever, leading_added, voting_texts
 from .stages.shape import shape
 from .support.devices import in_shares_that_fit
 from .support.errors import TTLLCapError
@@ -87,7 +87,9 @@ class Captioner:
         facts = find_facts(queries, ballots, found.neighbours, self.encoder(), wording, settings) if has_facts else ()
 
         prompted = [prompt.retrieved for prompt in found.prompts]
-        photos = list(starmap(Photo, zip_longest(queries, prompted, nearest, ballots, facts, corrections, readings)))
+        added = [leading_added(each, added_from) for each in found.neighbours]
+        columns = queries, prompted, nearest, ballots, facts, corrections, readings, added
+        photos = list(starmap(Photo, zip_longest(*columns)))
         evidence = Evidence(settings, photos, wording, (self.lazy_encoder.name, self.text_preparation), details, size)
         return found.inputs(self.tokenizer.pad_token_id), found.prompts, evidence
 

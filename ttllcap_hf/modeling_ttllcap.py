@@ -215,8 +215,10 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         settings = evidence.settings
         if self.generation_value("return_dict_in_generate", kwargs):
             # Scores and attentions are those of the search's own captions, in its own order.
-            if settings.has_rules or settings.prefix or settings.suffix:
-                raise TTLLCapError("return_dict_in_generate can't be used with prefix, suffix, ban or limits on words.")
+            if settings.has_rules or settings.prefix or settings.suffix or settings.style != "short":
+                raise TTLLCapError(
+                    "return_dict_in_generate can't be used with style, prefix, suffix, ban or limits on words."
+                )
             if settings.consensus or settings.similarity_weight:
                 raise TTLLCapError(
                     "return_dict_in_generate needs the processor's consensus and similarity_weight at 0."

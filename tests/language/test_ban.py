@@ -56,7 +56,32 @@ def test_a_text_is_reworded_only_where_it_stays_a_sentence(vocabulary, entries, 
     assert Ban(tuple(entries.split(","))).reworded(text) == expected
 
 
-@given(st.lists(st.sampled_from(["A", "hot", "dog", "Dogs", "man's", "men", "-", ",", "on", "."]), max_size=9))
-def test_striking_out_leaves_nothing_banned(words):
+WORDS = st.sampled_from(["A", "hot", "dog", "Dogs", "man's", "men", "-", ",", "on", "of", "and", "."])
+
+
+@given(st.lists(WORDS, max_size=9), st.booleans())
+def test_striking_out_leaves_nothing_banned(words, is_english):
     ban = Ban(("hot dog", "man"))
-    assert not ban.is_in(ban.struck_out(" ".join(words)))
+    assert not ban.is_in(ban.struck_out(" ".join(words), is_english))
+
+
+@pytest.mark.parametrize(
+    ("entries", "text", "expected"),
+    [
+        ("man,woman", "A man and a woman hold a baby.", "Two people hold a baby."),
+        ("woman", "A woman's hair blows across her face.", "A person's hair blows across their face."),
+        ("man", "A man drinks from a bottle.", "A person drinks from a bottle."),
+        ("cow", "A cow tied to a tree.", "An animal tied to a tree."),
+        ("sheep", "Two sheep in a field.", "Two animals in a field."),
+        ("red", "A red, white and blue kite.", "A white and blue kite."),
+        ("white", "A black-and-white cat by a stove and white cabinets.", "A cat by a stove and cabinets."),
+        ("cheese", "A ham and cheese sandwich.", "A ham sandwich."),
+        ("bowl", "A bowl of oatmeal.", "Oatmeal."),
+        ("people", "A group of people on a street.", "A group on a street."),
+        ("phone", "A phone, a laptop and a mug.", "A laptop and a mug."),
+        ("ladder", "A ladder.", ""),
+    ],
+)
+def test_what_is_left_is_english(english_things, entries, text, expected):
+    ban = Ban(tuple(entries.split(",")))
+    assert ban.struck_out(ban.reworded(text), is_english=True) == expected

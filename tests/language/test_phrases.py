@@ -1,6 +1,7 @@
 import pytest
 
-from ttllcap_hf.language.phrases import is_english, terms_of, whole_ends
+from ttllcap_hf.language.phrases import is_english, renamed, terms_of, whole_ends, without_gender, without_identity
+from ttllcap_hf.language.things import lexicon
 from ttllcap_hf.language.words import plural_of
 
 pytestmark = pytest.mark.usefixtures("english_things")
@@ -38,3 +39,38 @@ def test_plurals(pair):
 def test_english_is_told_from_other_languages():
     texts = ["A batter sprints for first base.", "Un perro corre a la playa.", "Ein Hund in der Küche.", "一只狗"]
     assert [is_english([text]) for text in texts] == [True, False, False, False]
+
+
+@pytest.mark.parametrize(
+    ("text", "last_words"),
+    [
+        ("A snow covered bench in a park.", "bench park"),
+        ("A woman smiles while a man cuts a cake.", "woman cake"),
+        ("A freshly baked pie on a plate.", "pie plate"),
+        ("A dog between a cat and a tree.", "dog tree"),
+    ],
+)
+def test_a_text_is_not_cut_where_it_must_go_on(text, last_words):
+    assert [text[:end].split()[-1] for end in whole_ends(text)] == last_words.split()
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "expected"),
+    [
+        ("A smiling woman waves a flag.", "person", "A smiling person waves a flag."),
+        ("An old street vendor.", "person", "An old person."),
+        ("Someone holding a phone.", "person", "A person holding a phone."),
+        ("A crowd gathers.", "person", "A group gathers."),
+        ("A herd of sheep.", "lamb", "A herd of lambs."),
+        ("A white sheep.", "lamb", "A white lamb."),
+        ("A red tool on a desk.", "scissors", "Red scissors on a desk."),
+    ],
+)
+def test_a_new_noun_suits_its_phrase(text, name, expected):
+    noun = next(term for term in terms_of(text) if term.is_head)
+    assert renamed(text, noun, lexicon().thing(name)) == expected
+
+
+def test_only_peoples_pronouns_and_descent_go():
+    assert without_gender("A cat licks her paw.") == "A cat licks her paw."
+    assert without_identity("A white haired man and a black and white clown.") == "A man and a clown."

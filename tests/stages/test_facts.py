@@ -1,5 +1,7 @@
 """From a photo's nearest captions and matches to what is said of it. The stages after the decoder take any drafts."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -36,6 +38,14 @@ def test_a_caption_names_no_thing_that_few_neighbours_have(scene):
         ("A spotted dog sleeping on a big beach.", "A dog sleeping on a big beach."),
         ("A purple dog sleeping.", "A dog sleeping."),
         ("A black and white photo of a dog sleeping.", "A dog sleeping."),
+        ("A red, white and blue dog sleeping.", "A dog sleeping."),
+        ("A toy gray dog sleeping.", "A dog sleeping."),
+        ("A dog and purple frisbees.", "A dog and frisbees."),
+        ("A blue eyed dog sleeping.", "A dog sleeping."),
+        ("A two tone dog sleeping.", "A dog sleeping."),
+        ("Two workers install panels.", "Two workers install panels."),
+        ("A dogs sleeping.", "Dogs sleeping."),
+        ("A cow tied to a dog.", "A cow tied to a dog."),
         ("A dog sleeping on a beach next to an animal.", "A dog sleeping on a beach."),
     ],
 )
@@ -86,6 +96,36 @@ def test_a_banned_woman_is_a_person_and_no_man(scene):
     nearest = {"A woman with her dog in a park.": 90, "A man with a dog in a park.": 10}
     caption = said(scene(nearest, DOG, ban="woman"), "A man with a dog.", "A woman with her dog in a park.")
     assert caption.text.startswith("A person with") and not {"man", "her"} & set(caption.text.split())
+
+
+@pytest.mark.parametrize("ban", ["beagle", "beagle,dog,animal"])
+def test_a_banned_subject_is_not_missed(scene, ban):
+    evidence = scene(BEACH, DOG | {"beagle": 1.25}, ban=ban, max_words=3)
+    caption = said(evidence, "A dog on a beach.", "A dog running.", "A beach.")
+    assert not caption.candidates[0].is_flawed and caption.text == ("A dog running." if ban == "beagle" else "A beach.")
+    assert len({each.text for each in caption.candidates}) == len(caption.candidates)
+
+
+def test_a_banned_guess_for_a_tag_gives_way_to_a_broader_word(scene):
+    assert said(scene({}, {"golden retriever": 0.6}, style="tags", ban="retriever")).text == "dog"
+
+
+def test_an_added_caption_keeps_its_wording(scene):
+    own = "Our dog Pixel on a beach."
+    evidence = scene({own: 64, "A dog on a beach.": 24, "A brown dog running on sand.": 40}, DOG | {"beagle": 1.25})
+    assert "Pixel" not in said(evidence, own).text
+    evidence.photos[0] = replace(evidence.photos[0], added=[own])
+    assert said(evidence, "A dog on a beach.").text == own
+
+
+def test_a_description_adds_no_colour_to_a_users_caption(scene):
+    evidence = scene({"A dog.": 1}, {"dog": 1.4}, store_size=10, aspects={"colour": "red"}, naming=0, style="detailed")
+    assert said(evidence).text.startswith("A dog.")
+
+
+def test_naming_the_medium_does_not_make_a_description_unsure(scene):
+    caption = said(scene(BEACH, DOG, aspects={"medium": "a drawing"}, style="detailed"), "A dog on a beach.")
+    assert caption.text.endswith("It is a drawing.") and caption.confidence > 0.8
 
 
 def test_tags_are_general_first_with_one_kind_at_most(scene):

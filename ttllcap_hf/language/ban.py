@@ -1,12 +1,15 @@
 """Words that a user has banned: finding them in any case and number, and saying the same without them."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
-from .phrases import phrases_of, renamed, without_gender
+from .phrases import GENDERS, TOKEN, Phrase, ends_on_a_verb, phrases_of, renamed, without_gender
 from .things import Thing, lexicon
-from .words import WORD, in_any_number, without, words_of
+from .words import LINKS, WORD, in_any_number, replaced, without, words_of
+
+_TWICE = re.compile(r"\b[Aa]n? (person|child|animal) and an? \1\b(?!['’])")
 
 
 def _forms(words: list[str]) -> Iterator[str]:
@@ -52,24 +55,46 @@ class Ban:
             change := next(filter(None, (self._without_span(text, *span) for span in self.spans(text))), None)
         ):
             text = change
+            if (twice := _TWICE.search(text)) and not self.is_in(both := f"two {lexicon().thing(twice[1]).plural}"):
+                text = replaced(text, *twice.span(), both)
         return text
 
     def _without_span(self, text: str, start: int, end: int) -> str | None:
-        phrase = next((each for each in phrases_of(text) if each.start <= start and end <= each.end), None)
-        if phrase is None:
+        if (phrase := _phrase_around(text, start, end)) is None:
             return None
-        if start < phrase.head.start:
-            return without(text, start, end) if end < phrase.head.start else None
-        if (general := self.stand_in(phrase.head.thing)) is None or self.is_in(general.plural):
+        noun = phrase.head
+        if start < noun.start:
+            if end >= noun.start:
+                return None
+            own = next((each for each in lexicon().mentions(text) if (each.start, each.end) == (start, end)), None)
+            # In "a woman's face", "a woman cook" and "a cow tied", it does more than describe what follows.
+            is_person = own is not None and own.thing.name in GENDERS.keys() - {"male", "female"}
+            if own and (is_person or text[end] in "'’" or ends_on_a_verb(phrase)) and text[end] != "-":
+                noun = own
+            else:
+                word = next(token for token in TOKEN.finditer(text) if token.end() > start)
+                return None if ends_on_a_verb(phrase) else without(text, word.start(), end)
+        if (general := self.stand_in(noun.thing)) is None or self.is_in(general.plural):
             return None
-        text = renamed(text, phrase.head, general)
+        text = renamed(text, noun, general)
         return without_gender(text) if general.general == "person" else text
 
-    def struck_out(self, text: str) -> str:
-        """The last resort, as it may break the sentence."""
+    def struck_out(self, text: str, is_english: bool = False) -> str:
+        """The last resort, as it may break the sentence. In English, a noun takes its whole phrase with it."""
         while span := next(self.spans(text), None):
+            if is_english and (phrase := _phrase_around(text, *span)) and span[1] > phrase.head.start:
+                before = (text[: phrase.start].split() or [""])[-1]
+                if text.startswith(" of ", phrase.end):
+                    span = phrase.start, phrase.end + len(" of")
+                else:
+                    is_alone = before in LINKS and not text.startswith((" and ", ","), phrase.end)
+                    span = phrase.start - len(f"{before} ") * is_alone, phrase.end
             text = without(text, *span)
         return text if WORD.search(text) else ""
+
+
+def _phrase_around(text: str, start: int, end: int) -> Phrase | None:
+    return next((each for each in phrases_of(text) if each.start <= start and end <= each.end), None)
 
 
 @lru_cache(maxsize=8)

@@ -6,12 +6,11 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from .things import PEOPLE, Lexicon, Mention, Thing, is_place, lexicon
-from .words import DETERMINERS, LINKS, WORDS, replaced, singular_of, words_of
+from .words import DETERMINERS, LINKS, LOOKS, WORDS, replaced, singular_of, without, words_of
 
 Kind = Literal["thing", "person", "setting", "action", "colour", "detail"]
 NOUN_KINDS = ("thing", "person", "setting")
 TOKEN = re.compile(r"\w+(?:['’./-]\w+)*|[^\w\s#]|#\w*")
-LOOKS = WORDS["colours"] | WORDS["adjectives"]
 _BEFORE_A_NOUN = DETERMINERS | LOOKS | {"and"}
 _NO_CLAIM = WORDS["pictures"] | WORDS["amounts"] | WORDS["parts"] | WORDS["adjectives"] | DETERMINERS
 _NO_DETAIL = DETERMINERS | LINKS | WORDS["sizes"] | WORDS["amounts"] | WORDS["pictures"] | {"named", "called"}
@@ -22,9 +21,14 @@ GENDERS = dict.fromkeys(PEOPLE["men"] + PEOPLE["boys"], "male") | dict.fromkeys(
     PEOPLE["women"] + PEOPLE["girls"], "female"
 )
 PERSON, CHILD = Thing("person", "person"), Thing("child", "person")
+_GROUPS = ("audience", "crowd", "family", "team")
+_ARTICLE = re.compile(r"(?i)an?(?= )")
+_SINGULAR_OPENING = re.compile(r"(?i)(?:an?(?! few| couple)|one|another|each|every|the|this|his|her|its) ")
+_GOES_ON = re.compile(r"(?: up)? of\b| (?:capped|covered|filled|lined|shaped) (?!(?:by|in|like|up|with)\b)\w")
+_OPENS_MORE = re.compile(r"\b(?:as|between|when|where|while)$")
 _PRONOUNS = {"his": "their", "him": "them", "himself": "themselves", "herself": "themselves"}
 _PRONOUN = re.compile(r"\b(?:his|him|himself|herself|her)\b(?= ?(\w*))")
-_IDENTITY = re.compile(rf"(?i)\b(?:{'|'.join(sorted(WORDS['identity'], key=len, reverse=True))}) ")
+_IDENTITY = re.compile(rf"(?i)\b(?:{'|'.join(sorted(WORDS['identity'], key=len, reverse=True))})(?= )")
 
 
 class Phrase(NamedTuple):
@@ -56,14 +60,54 @@ def terms_of(text: str) -> tuple[Term, ...]:
 
 
 def whole_ends(text: str) -> list[int]:
-    """Where it can be cut and still read as whole: after a noun phrase, but not in "on top | of"."""
-    nouns = (phrase for phrase in phrases_of(text) if phrase.head.thing.name not in _BEFORE_A_NOUN - {"orange"})
-    return [phrase.end for phrase in nouns if not re.match(r"(?: up)? of\b", text[phrase.end :])]
+    """Where it can be cut and stay whole: after a noun phrase, but not in "on top | of" or "while a man | cooks"."""
+    nouns = (phrase for phrase in phrases_of(text) if _is_noun(phrase.head.thing.name))
+    return [
+        end
+        for _, _, end, _, link in nouns
+        if not (_GOES_ON.match(text, end) or (_OPENS_MORE.search(link) and text[end:].strip(". ")))
+    ]
+
+
+def _is_noun(head: str) -> bool:
+    """A phrase may also end on an adjective, or on an adverb, as in "a freshly | baked pie"."""
+    is_adverb = head.endswith("ly") and head not in lexicon()
+    return head == "orange" or not (head in _BEFORE_A_NOUN or is_adverb)
 
 
 def renamed(text: str, place: Term | Mention, thing: Thing) -> str:
     """`text` with `thing` in that place, in its number and with the right article."""
-    return replaced(text, place.start, place.end, thing.plural if place.is_plural else thing.name, thing.takes_article)
+    phrase = next(each for each in phrases_of(text) if each.start <= place.start < each.end)
+    start, word = place.start, text[place.start : place.end].lower()
+    old = lexicon().thing(word)
+    is_many = not _SINGULAR_OPENING.match(text, phrase.start)  # "Several sheep" or "a herd of sheep".
+    is_plural = place.is_plural or (old.takes_article and old.plural == word and is_many)
+    words = thing.plural if is_plural else thing.name
+    if thing == PERSON:  # Not "a street person" for "a street vendor", nor "a person" for "a crowd".
+        is_role = old.name in PEOPLE["others"] and "'" not in text[phrase.start : start]
+        start = min(phrase.core, start) if is_role else start
+        words = "a person" if word == "someone" else "group" if word in _GROUPS else words
+    text = replaced(text, start, place.end, words)
+    return text if thing.takes_article else _without_article(text, phrase)
+
+
+def _without_article(text: str, phrase: Phrase) -> str:
+    return replaced(text, *article.span(), "") if (article := _ARTICLE.match(text, phrase.start)) else text
+
+
+def in_one_number(text: str) -> str:
+    """Turns "a mannequins" into "mannequins"."""
+    for phrase in reversed(phrases_of(text)):
+        words = text[phrase.start : phrase.head.start].lower().split()
+        if phrase.head.is_plural and phrase.head.thing.name in lexicon() and LOOKS.issuperset(words[1:]):
+            text = _without_article(text, phrase)
+    return text
+
+
+def ends_on_a_verb(phrase: Phrase) -> bool:
+    """Whether a verb may have been taken for its noun, as in "a cow tied". The words before it can't go then."""
+    name = phrase.head.thing.name
+    return name not in lexicon() and (name.endswith(("ed", "dden")) or (name.endswith("ing") and phrase.link != "with"))
 
 
 def is_english(texts: list[str]) -> bool:
@@ -167,13 +211,14 @@ def is_name(word: str) -> bool:
 
 
 def without_gender(text: str) -> str:
-    """With neutral pronouns, unless it still names a man or a woman."""
+    """With neutral pronouns, if it names people, and none of them as a man or a woman."""
 
     def neutral(pronoun: re.Match[str]) -> str:
         stands_alone = not pronoun[1] or pronoun[1] in LINKS | DETERMINERS
         return _PRONOUNS.get(pronoun[0]) or ("them" if stands_alone else "their")
 
-    return text if any(term.name in GENDERS for term in terms_of(text)) else _PRONOUN.sub(neutral, text)
+    people = {found.thing.name for found in lexicon().mentions(text) if found.thing.general == "person"}
+    return _PRONOUN.sub(neutral, text) if people and people.isdisjoint(GENDERS) else text
 
 
 def without_identity(text: str) -> str:
@@ -184,5 +229,5 @@ def without_identity(text: str) -> str:
         if phrase.head.thing.name in PEOPLE["faiths"]:
             text = renamed(text, phrase.head, PERSON)
         for found in reversed(list(_IDENTITY.finditer(text, phrase.start, phrase.head.start))):
-            text = replaced(text, *found.span(), "")
+            text = without(text, *found.span())
     return text

@@ -34,6 +34,7 @@ WORDS = {name: frozenset(entries) for name, entries in lists("words").items()}
 _PLURALS = lists("plurals")
 DETERMINERS = WORDS["determiners"] | WORDS["singular_determiners"]
 LINKS = WORDS["prepositions"] | WORDS["other_links"]
+LOOKS = WORDS["colours"] | WORDS["adjectives"]
 _ENDINGS = dict(sorted(map(str.split, _PLURALS["endings"]), key=lambda pair: -len(pair[0])))
 _IRREGULAR = dict(map(str.split, _PLURALS["words"]))
 
@@ -86,11 +87,11 @@ def with_article(name: str) -> str:
     return f"{'an' if _TAKES_AN.match(name) else 'a'} {name}"
 
 
-def replaced(text: str, start: int, end: int, words: str, takes_article: bool = True) -> str:
-    """With `words` in that place, and an "a" or "an" before them made to suit, or dropped."""
+def replaced(text: str, start: int, end: int, words: str) -> str:
+    """With `words` in that place, and an "a" or "an" before them made to suit."""
     before, after = text[:start], (words + text[end:]).lstrip(" ")
     if article := _ARTICLE_AT_END.search(before):
-        before, after = before[: article.start()], with_article(after) if takes_article else after
+        before, after = before[: article.start()], with_article(after)
     return capitalized(before + after) if text[:1].isupper() else before + after
 
 
@@ -104,13 +105,19 @@ def listed(parts: list[str]) -> str:
 
 
 def without(text: str, start: int, end: int) -> str:
-    """Less those words, and the "and" that joins them to another adjective."""
-    if joined := re.search(r" and $", text[:start]):
-        return text[: joined.start()] + text[end:]
-    end += len(re.findall(r"^(?:['’]s\b|-| and(?= ))?\s*", text[end:])[0])
+    """Less those words, what joins them to another adjective, and what leans on them, as "haired" on "red"."""
+    end += len(re.findall(r"^(?:['’]s\b|(?:-\w+)+| (?:haired|eyed|skinned|colou?red|shaped)\b)?", text[end:])[0])
+    if number := re.search(r"(?<=\b[Aa] )(?:two|three|four) $", text[:start]):  # "A two lane road".
+        start = number.start()
+    joined = re.search(r"(\w+)(,? and|,) $", text[:start])
+    # The "and" goes in "red and white" and "a ham and cheese sandwich", but stays in "a sink and blue tiles".
+    are_nouns = joined and joined[2] == " and" and joined[1][-1] != "s" and text[start:end].lower() not in LOOKS
+    if joined and (joined[1].lower() in LOOKS or are_nouns or not text[end:].strip(". ")):
+        return text[: joined.start(2)] + text[end:]
+    end += len(re.findall(r"^(?:,? and(?= )|,)?\s*", text[end:])[0])
     if WORD.match(text, end):
         return replaced(text, start, end, "")
-    result = (text[:start].rstrip() + text[end:]).lstrip(",;: ")
+    result = (text[:start].rstrip("- ") + text[end:]).lstrip(",;: ")
     return capitalized(result) if text[0].isupper() else result
 
 

@@ -30,8 +30,14 @@ def choose(
     if evidence.settings.similarity_weight:
         ranked = _by_similarity(ranked, evidence, encoder())
     if evidence.settings.fact_threshold:  # An alternative that is not true and whole is none.
-        ranked = [[best, *(other for other in others if other.is_whole)] for best, *others in ranked]
+        ranked = [_distinct([best, *(other for other in others if other.is_whole)]) for best, *others in ranked]
     return [own[:wanted] for own in ranked]
+
+
+def _distinct(candidates: list[Candidate]) -> list[Candidate]:
+    """Shaping may give several the same text."""
+    first: dict[str, Candidate] = {}
+    return [each for each in candidates if first.setdefault(each.text, each) is each]
 
 
 def _scorers(evidence: Evidence) -> dict[str, tuple[float, Scorer]]:
@@ -49,7 +55,7 @@ def _scorers(evidence: Evidence) -> dict[str, tuple[float, Scorer]]:
 def _ranked(candidates: list[Candidate], photo: Photo, evidence: Evidence) -> list[Candidate]:
     texts = [candidate.text for candidate in candidates]
     if photo.facts and evidence.is_grounded and not evidence.copies_captions:
-        are_sound = [is_sound(text, photo.facts, evidence.settings) for text in texts]
+        are_sound = [is_sound(text, photo, evidence.settings) for text in texts]
         candidates = [
             replace(each, is_flawed=each.is_flawed or not sound)
             for each, sound in zip(candidates, are_sound, strict=True)

@@ -21,11 +21,14 @@ def decode(model: Any, arguments: Mapping[str, Any], evidence: Evidence) -> Draf
     """`arguments` are those of `generate`. Where there is a choice to make, every beam or sample is a draft."""
     wanted, limit = (model.generation_value(name, arguments) for name in ("num_return_sequences", "max_new_tokens"))
     if evidence.copies_captions or evidence.settings.style == "tags":
-        return Drafts([[] for _ in evidence.photos], wanted or 1, limit)
+        # The checkpoint's limit is for its decoder, and would cut a user's own caption.
+        return Drafts([[] for _ in evidence.photos], wanted or 1, arguments.get("max_new_tokens"))
+    beams, samples = (model.generation_value(name, arguments) for name in ("num_beams", "do_sample"))
+    require(samples or (wanted or 1) <= (beams or 1), "num_return_sequences", wanted, "at most num_beams")
     settings, changes, most_tokens = evidence.settings, {}, None
     if settings.has_choice:
-        changes["num_return_sequences"] = max(model.generation_value("num_beams", arguments) or 1, wanted or 1)
-        if model.generation_value("do_sample", arguments):
+        changes["num_return_sequences"] = max(beams or 1, wanted or 1)
+        if samples:
             changes["num_beams"] = 1  # Beams that sample are nearly alike; independent samples make better drafts.
     if limit and (settings.finished_weight or settings.limits_words or settings.fact_threshold):
         fits = settings.least_words <= limit

@@ -25,9 +25,12 @@ def describe(candidates: list[Candidate], photo: Photo, evidence: Evidence) -> l
     if facts is None or settings.style == "short":
         return candidates
     if settings.style == "tags":
-        tags = tags_of(facts, settings.banned) or [ban_of(settings.banned).struck_out(facts.subject.thing.name)]
-        return [_joined(tags, ", ", settings)]
-    descriptions = (_joined(_sentences(each.text, facts, settings), " ", settings) for each in candidates)
+        guess = ban_of(settings.banned).stand_in(facts.subject.thing)
+        return [_joined(tags_of(facts, settings.banned) or ([guess.name] if guess else []), ", ", settings)]
+    users = photo.ballots[:1] if evidence.copies_captions else photo.added
+    descriptions = (
+        _joined(_sentences(each.text, each.text in users, facts, settings), " ", settings) for each in candidates
+    )
     return [
         replace(each, text=new.text, is_short=new.is_short) for each, new in zip(candidates, descriptions, strict=True)
     ]
@@ -41,12 +44,12 @@ def _joined(parts: list[str], separator: str, settings: Settings) -> Candidate:
     return Candidate(text := separator.join(kept), is_short=count_words(text) < settings.min_words)
 
 
-def _sentences(caption: str, facts: Facts, settings: Settings) -> list[str]:
+def _sentences(caption: str, is_users: bool, facts: Facts, settings: Settings) -> list[str]:
     ban = ban_of(settings.banned)
     said = {name: phrase for name, (phrase, _) in facts.aspects.items() if not ban.is_in(phrase)}
     colour = "" if "tone" in facts.aspects else said.get("colour", "")
     first = without_grey(caption) if "tone" in facts.aspects else _coloured(caption, facts, colour)
-    if ban.is_in(first) or 0 < settings.max_words < count_words(first):
+    if is_users or ban.is_in(first) or 0 < settings.max_words < count_words(first):
         first = caption
     first += "." * first[-1:].isalnum()
     scene = _scene(first, facts, said, ban)
@@ -74,6 +77,8 @@ def _coloured(caption: str, facts: Facts, photos_colour: str) -> str:
         is_plain = not any(other.phrase == term.phrase and other != term and other.kind != "detail" for other in terms)
         if term.kind != "thing" or not is_plain or not WORDS["colours"].isdisjoint(words) or not term.start:
             continue
+        if words[0] == "the" or caption.endswith(("playing ", "plays ", "play "), 0, term.start):
+            continue  # "The moon" and "playing frisbee" have no place for one.
         share, colour = max((facts.share(("coloured", term.name, each), term.name), each) for each in WORDS["colours"])
         is_backed = facts.share(("coloured", term.name, photos_colour), term.name) >= _BACKED_COLOUR
         # Nobody gives a zebra or a pizza a colour, but a thing that the store lacks has nobody to ask.

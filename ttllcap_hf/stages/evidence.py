@@ -23,6 +23,7 @@ class Photo:
     facts: Facts | None = None  # Only where something asks for them.
     corrections: Sequence[Match] = ()
     reading: Reading | None = None  # The words in it.
+    added: Sequence[str] = ()  # The user's added captions that are among its very nearest.
 
 
 @dataclass(frozen=True)

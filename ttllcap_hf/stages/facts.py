@@ -8,7 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
@@ -258,7 +258,7 @@ def _ballot(text: str, known: Lexicon) -> tuple[Key, ...]:
     return tuple(sorted(map(_shared, keys)))
 
 
-@cache
+@lru_cache(maxsize=REMEMBERED)
 def _shared(key: Key) -> Key:
     """One copy of each, as many captions are remembered."""
     return key

@@ -3,10 +3,13 @@
 import re
 from itertools import combinations
 
+from ..language.ban import ban_of
 from ..language.phrases import (
     GENDERS,
     NOUN_KINDS,
     Term,
+    ends_on_a_verb,
+    in_one_number,
     phrases_of,
     renamed,
     terms_of,
@@ -44,14 +47,19 @@ def ground(drafts: list[str], photo: Photo, evidence: Evidence) -> list[str]:
         return list(photo.ballots[:1])
     mended = [_mended(text, facts, settings) for text in dict.fromkeys([*drafts, *photo.ballots[:_STORED_DRAFTS]])]
     shortened = (part for text in mended for part in _beginnings(text))
-    return list(filter(None, dict.fromkeys([*mended, *shortened, plainest]))) or drafts
+    return list(filter(None, dict.fromkeys([*photo.added, *mended, *shortened, plainest]))) or drafts
 
 
-def is_sound(text: str, facts: Facts, settings: Settings) -> bool:
-    """Whether it guesses nothing, and names the subject and any person who is surely there."""
+def is_sound(text: str, photo: Photo, settings: Settings) -> bool:
+    """Whether it guesses nothing, and names the subject and any person who is surely there, as far as `ban` lets it."""
+    facts, ban = photo.facts, ban_of(settings.banned)
+    assert facts is not None
     terms, subject = terms_of(text), named_subject(facts, settings)
+    subject = subject and ban.stand_in(subject)
     wanted = [subject.name] if subject else []
-    wanted += ["person"] if facts.of_noun("person") >= _SURE_PERSON else []
+    wanted += ["person"] if facts.of_noun("person") >= _SURE_PERSON and not ban.is_in("person") else []
+    if text in photo.added:  # Their owner may call a beagle "Pixel", and a woman "Granny".
+        wanted = []
     named = {thing.name for term in terms if term.kind in NOUN_KINDS for thing in lineage_of(term.name)}
     is_grey = "tone" in facts.aspects and bool(_GREY_OPENING.match(text))
     for term in terms[2 * is_grey :]:
@@ -112,15 +120,17 @@ def person_phrase(facts: Facts) -> str:
 
 def _mended(text: str, facts: Facts, settings: Settings) -> str:
     least, subject = settings.fact_threshold, named_subject(facts, settings)
-    text = original = without_identity(text if "tone" in facts.aspects else without_grey(text))
+    original = text
+    text = in_one_number(without_identity(text if "tone" in facts.aspects else without_grey(text)))
+    described = {term.phrase for term in terms_of(text) if term.is_head}
+    described -= {phrase.start for phrase in phrases_of(text) if ends_on_a_verb(phrase)}
+    verbs = {found.end + 1 for found in lexicon().mentions(text) if found.is_plural}  # "Two workers install panels".
+    for term in sorted(terms_of(text), key=lambda term: -term.start):  # From the end, so that the rest stay in place.
+        is_describing = not (term.kind == "action" or term.is_head or term.start in verbs)  # "A red brick wall".
+        if is_describing and term.phrase in described and facts.of_term(term) < least:
+            text = without(text, term.start, term.end)
     for term in reversed(terms_of(text)):
-        if term.kind == "action":
-            continue
-        if not term.is_head:  # A colour, or "brick" in "a brick wall".
-            is_described = any(other.phrase == term.phrase and other.is_head for other in terms_of(original))
-            if is_described and facts.of_term(term) < least:
-                text = without(text, term.start, term.end)
-        elif (thing := _backed(term, facts, least)) and thing.name != term.name:
+        if term.is_head and (thing := _backed(term, facts, least)) and thing.name != term.name:
             text = renamed(text, term, thing)
     text = _sharpened(text, subject) if subject else text
     return text if text == original else without_gender(text)

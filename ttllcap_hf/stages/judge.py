@@ -90,7 +90,7 @@ def claims_of(text: str, facts: Facts) -> list[Claim]:
         Claim(found[0], found.start(), probability)
         for name, (phrase, probability) in facts.aspects.items()
         for found in re.finditer(rf"\b{re.escape(phrase.removeprefix('a '))}\b", text)
-        if name not in ("medium", "setting", "colour")
+        if name not in ("setting", "colour") and phrase != "a photo"
     ]
     covered = {at for claim in claims for at in range(claim.start, claim.start + len(claim.words))}
     for term in terms_of(text):

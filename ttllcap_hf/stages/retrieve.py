@@ -64,10 +64,14 @@ def added_first(neighbours: Neighbours, added_from: int) -> Neighbours:
     return neighbours.take(np.argsort(~is_near, kind="stable")) if is_near.any() else neighbours
 
 
+def leading_added(neighbours: Neighbours, added_from: int) -> list[str]:
+    return neighbours.texts[: int(np.cumprod(neighbours.rows >= added_from).sum())]
+
+
 def voting_texts(neighbours: Neighbours, count: int, added_from: int) -> list[str]:
     """Added captions at the front are repeated until they hold about half of the votes, so that a few can steer."""
-    leading = int(np.cumprod(neighbours.rows >= added_from).sum())
-    repeated = [neighbours.texts[at % leading] for at in range(count // 4)] if leading else []
+    leading = leading_added(neighbours, added_from)
+    repeated = [leading[at % len(leading)] for at in range(count // 4)] if leading else []
     return (repeated + neighbours.texts)[:count]
 
 

@@ -31,11 +31,11 @@ def _fitted(text: str, fits: Callable[[str], bool], settings: Settings, wording:
         most = max(count_words(text[: span[0]]), 1)
         start, is_whole = _shortened(text, lambda part: count_words(part) <= most, wording)
         is_whole &= not ban.is_in(start)
-        text = start if is_whole else ban.struck_out(text)
+        text = start if is_whole else ban.struck_out(text, wording.is_english)
     if not fits(text) or (settings.limits_words and not wording.is_finished(text)):
         text, is_still_whole = _shortened(text, fits, wording)
         is_whole &= is_still_whole and not ban.is_in(text)  # Leaving words out may bring a phrase together.
-        text = ban.struck_out(text)
+        text = ban.struck_out(text, wording.is_english)
     return Candidate(text, is_flawed=not is_whole, is_short=count_words(text) < settings.least_words)
 
 

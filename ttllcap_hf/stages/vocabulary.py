@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from ..corpora.captions import CaptionRow
-from ..datastore.derived import cached_datastore
+from ..datastore.derived import cached_datastore, shipped_datastore
 from ..encoders.base import Encoder, unit
 from ..language import things
 from ..language.aspects import Aspects, Option, own_aspects, users_aspects
@@ -112,6 +112,9 @@ def directions_for(encoder: Encoder, users_text: str) -> Directions:
     if key not in _directions:
         own, users = own_aspects(), users_aspects(users_text)
         vectors = _vectors(own, encoder, "aspects") | (_vectors(users, encoder, "your aspects") if users else {})
+        if not shipped_datastore(SHIPPED / "aspects", encoder.preparing(None)):
+            # Its threshold was measured with the starter's encoder alone, and a false "blank" erases all facts.
+            own = {name: options for name, options in own.items() if name != "blank"}
         _directions.clear()
         _directions[key] = Directions(own | users, vectors)
     return _directions[key]

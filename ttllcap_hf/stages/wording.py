@@ -23,7 +23,6 @@ _RARELY_LAST, _OFTEN_LAST, _FEW_USES = 0.02, 0.04, 5
 _COMMON = 0.1  # Uses per caption.
 _SMALL_STORE = 2000
 _MOST_REMEMBERED = 25_000
-_AT_ONCE = 1000  # A tokenizer holds kilobytes for each text of a call.
 _FORMS, _REPEATABLE = 4, ("the", "and")
 
 
