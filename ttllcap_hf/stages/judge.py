@@ -12,8 +12,8 @@ from ..records import Candidate, Caption, Claim
 from .evidence import Evidence, Photo
 from .facts import Facts, family_of, key_of, lineage_of
 
-# The probability that a tag needs. A wrong animal, dish or dress beside a person can be an insult, and the words that the
-# vocabulary can't check, such as places, rest on the votes alone.
+# The probability that a tag needs. A wrong animal, dish or dress beside a person can be an insult, and the words
+# that the vocabulary can't check, such as places, rest on the votes alone.
 _SURE_THING, _SURE_BESIDE_A_PERSON, _SURE_KIND, _SURE_WORD = 0.7, 0.8, 0.85, 0.9
 _MOST_TAGS = 10
 
