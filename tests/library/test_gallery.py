@@ -99,3 +99,16 @@ def test_another_page_and_half_of_one_are_not_read(write):
         Path("out").write_text(text)
         with pytest.raises(TTLLCapError, match=message):
             list(Gallery.captions(Path("out")))
+
+
+def test_its_log_keeps_no_caption_of_a_replaced_photo_or_from_earlier_corrections(write, add_photos):
+    write("html", "out", text="Uncle Bob", corrections="photos")
+    write("txt"), write("html", "out")
+    assert "Bob" not in Path(".ttllcap.out.log").read_text()
+    os.remove("photos/a.txt")
+    write("html", "out", text="Aunt {name}")
+    add_photos("a.jpg")
+    write("txt"), write("html", "out")
+    assert "Aunt a.jpg" not in Path(".ttllcap.out.log").read_text()
+    write("html", "out", exclude=["b.jpg"])
+    assert "b.jpg" not in Path(".ttllcap.out.log").read_text()

@@ -247,3 +247,18 @@ def test_a_folder_that_was_captioned_with_another_knows_its_captions_alone(add_p
     cull_and_renumber(".jpg")
     assert write(format) == [] and of_present_photos(format)["1.jpg"] == "was photos/2.jpg"
     assert "was photos" not in Path("other/.ttllcap/history.jsonl").read_text()
+
+
+def test_rows_follow_their_photos_in_a_folder_that_has_moved_too(reviewed, write):
+    reviewed("csv")
+    cull_and_renumber(".jpg")
+    os.rename("photos", "moved")
+    assert write("csv", "out", paths=["moved"]) == []
+    assert read_captions("csv").items() >= {"1.jpg": "was 2.jpg", "2.jpg": MINE, "3.jpg": "was 4.jpg"}.items()
+
+
+def test_overwrite_saves_a_persons_row_for_a_photo_that_is_left_out(reviewed, write):
+    reviewed("csv")
+    Path("out").write_text(Path("out").read_text().replace("was 2.jpg", "By hand"))
+    write("csv", "out", overwrite=True, exclude=["[12].jpg"])
+    assert Path(".ttllcap.out.replaced.txt").read_text() == "2.jpg\tBy hand\n"

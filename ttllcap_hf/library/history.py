@@ -206,9 +206,14 @@ class History:
     def has_made(self, place: str) -> bool:
         return place in self._runs and bool(self._runs[place].made)
 
-    def end_run(self, place: str, keeps: Iterable[Photo] | None = None) -> None:
-        """An output's own log is written anew with only what it `keeps`, since a run's details are bulky."""
-        if self._unsaved and self._unsaved[-1]["kind"] == "run":  # It had nothing to do.
+    def end_run(self, place: str, keeps: Iterable[Photo] | None = None, drops: Collection[Photo] = ()) -> None:
+        """An output's own log is written anew with only what it `keeps`, since a run's details are bulky.
+
+        Of the photos in `drops`, it keeps no caption.
+        """
+        for photo in drops:
+            self._at_file.pop((place, self.identities.file_of(photo)), None)
+        if not drops and self._unsaved and self._unsaved[-1]["kind"] == "run":  # It had nothing to do.
             del self._unsaved[-1], self._runs[place]
             with suppress(OSError):
                 self.save()

@@ -7,7 +7,6 @@ import sys
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -397,9 +396,8 @@ class GalleryFile(_File):
             file.write(Gallery.opening)
             file.writelines(self.gallery.rows([(photo, entries[photo] or Entry(None)) for photo in shown]))
             file.write(Gallery.closing)
-            with suppress(FileNotFoundError):
-                draft.chmod(self.path.stat().st_mode)
-        self.history.end_run(self.label, keeps=self.photos)
+        without_model = [photo for photo, entry in entries.items() if not (entry and entry.text)]
+        self.history.end_run(self.label, keeps=self.photos, drops=without_model)
 
     def _models(self, photo: Photo) -> Entry | None:
         note = self.history.last_of(self.label, self.history.ids[photo]) if self._reuses else None

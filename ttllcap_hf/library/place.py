@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -107,7 +106,6 @@ def rewrite(file: Path, content: bytes | None) -> None:
                 with suppress(OSError):  # Only root may give it back to its owner.
                     os.chown(draft, -1, file.stat().st_gid)
                     os.chown(draft, file.stat().st_uid, -1)
-            shutil.copymode(file, draft)
 
 
 def open_place(place: Place, history: History, photos: Sequence[Photo]) -> list[Photo]:
