@@ -6,24 +6,24 @@ decoder: distilbert/distilgpt2
 cross_attention: false
 query: siblings
 captions_per_prompt: 5
+central_targets: 3
 even_style: true
 paper_noise: 0.0
 retrieval_noise: 0.18
 
-k: 4
-num_beams: 10
-consensus: 256
+k: 0
+voted_words: 24
+prompt_ending: "Caption:"
+num_beams: 5
+consensus: 128
 consensus_share: 0.02
 agreement_unit: words
-guidance: 90
-repeat_penalty: 3
-similarity_weight: 0.5
-finalists: 5
-supported_weight: 0.0015
+guidance: 30
+repeat_penalty: 1
 finished_weight: 1
 fact_threshold: 0.6
 
 holdout: 0.02
-learning_rate: 3.0e-4
-per_device_train_batch_size: 32
+learning_rate: 4.0e-4
+per_device_train_batch_size: 16
 num_train_epochs: 10

@@ -25,16 +25,18 @@ from .stages.correct import Suggester, correct
 from .stages.decode import decode
 from .stages.describe import describe
 from .stages.evidence import Evidence, Photo
-from .stages.facts import find_facts, voters_in
+from .stages.facts import find_facts
 from .stages.ground import ground
 from .stages.judge import judge
 from .stages.prompt import Prompt, PromptWriter
 from .stages.read import quote, read_all
-from .stages.retrieve import Exclusion, Retriever, leading_added, voting_texts
+from .stages.retrieve import Exclusion, Retriever, leading_added, voters_in, voting_texts
 from .stages.shape import shape
 from .support.devices import in_shares_that_fit
 from .support.errors import TTLLCapError
 from .support.processes import ALONE, Processes, batched
+
+_SHOWN_VOTERS = 4
 
 
 def write(
@@ -87,10 +89,13 @@ class Captioner:
         facts = find_facts(queries, ballots, found.neighbours, self.encoder(), wording, settings) if has_facts else ()
 
         prompted = [prompt.retrieved for prompt in found.prompts]
+        if found.votes and not settings.k:
+            prompted = [each.first(_SHOWN_VOTERS) for each in found.neighbours]
         added = [leading_added(each, added_from) for each in found.neighbours]
         columns = queries, prompted, nearest, ballots, facts, corrections, readings, added
         photos = list(starmap(Photo, zip_longest(*columns)))
-        evidence = Evidence(settings, photos, wording, (self.lazy_encoder.name, self.text_preparation), details, size)
+        encoder = self.lazy_encoder.name, self.text_preparation
+        evidence = Evidence(settings, photos, wording, encoder, details, size, found.votes)
         return found.inputs(self.tokenizer.pad_token_id), found.prompts, evidence
 
     def configured(self, **options: Any) -> "Captioner":

@@ -17,6 +17,7 @@ class TTLLCapConfig(PreTrainedConfig):
         encoder_dim: the length of the encoder's vectors.
         cross_attention: whether each block attends to the encoder's vector.
         cross_attention_reduction: how many times narrower than the decoder the cross-attention is.
+        vote_gates: whether the logits rise with the votes of the nearest captions, through learnt gates.
         lora_rank: the rank of rsLoRA on the queries, keys and values; 0 for none.
         lora_alpha: rsLoRA scales its update by `lora_alpha / sqrt(lora_rank)`.
         half_precision_on_gpu: whether `generate` runs float32 weights in 16 bits on a GPU.
@@ -32,6 +33,7 @@ class TTLLCapConfig(PreTrainedConfig):
     encoder_dim: int = 768
     cross_attention: bool = True
     cross_attention_reduction: int = 4
+    vote_gates: bool = False
     lora_rank: int = 32
     lora_alpha: float = 32.0
     half_precision_on_gpu: bool = True

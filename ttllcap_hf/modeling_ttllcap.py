@@ -1,4 +1,4 @@
-"""A frozen causal language model with rsLoRA and one cross-attention branch per block."""
+"""A frozen causal language model with rsLoRA, and with gates for votes or a cross-attention branch in each block."""
 
 import copy
 from collections.abc import Mapping
@@ -25,6 +25,7 @@ from .configuration_ttllcap import TTLLCapConfig
 from .decoder import attention, beam_search, cross_attention
 from .decoder.adapters import MergedDecoder, add_lora, merged_copy, quantize, shared_copy
 from .decoder.attention import window
+from .decoder.votes import Gated, Gates, Votes
 from .encoders.factory import encoder_in_memory
 from .hub.trained_weights import save_trained, whole_weights
 from .hub.uploading import publish_checkpoint, take_push_options
@@ -60,6 +61,7 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
             )
             for _ in range(cross_attention.attach(self.decoder) if config.cross_attention else 0)
         )
+        self.gates = Gates() if config.vote_gates else None
         self.loss_type = "ForCausalLM"  # Tells the Trainer that labels are shifted, for its count of tokens.
         self.post_init()
         if config.lora_rank:  # After `post_init`, which would redraw LoRA's zeros.
@@ -131,7 +133,7 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
             parameter.requires_grad_("lora_" in name)
 
     def _init_weights(self, module: nn.Module) -> None:
-        """Cross-attention sets its own first weights, and the decoder's class sets the rest."""
+        """Cross-attention and the gates set their own first weights, and the decoder's class sets the rest."""
 
     def get_input_embeddings(self) -> nn.Module:
         return self.decoder.get_input_embeddings()
@@ -164,6 +166,7 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         logits_to_keep: int | torch.Tensor = 0,
         num_items_in_batch: torch.Tensor | int | None = None,
         label_smoothing: float = 0.0,
+        votes: Mapping[str, torch.Tensor] | None = None,
         evidence: Evidence | None = None,
         **kwargs: Any,
     ) -> CausalLMOutputWithPast:
@@ -171,6 +174,7 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
 
         With `labels`, the logits are (labelled tokens, vocabulary): none are computed for the prompt. `segment_ids`
         puts several captions behind one prompt: 0 marks the prompt, and each caption sees only it and itself.
+        `votes`, from training's collator, pass through the gates into those logits.
         `evidence` is for `generate`, and accepted here so that the same inputs fit both.
         """
         cross_terms = self.cross_terms(encoder_vectors)
@@ -193,9 +197,10 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
             raise TTLLCapError(
                 f"captions_per_prompt above 1 needs a decoder of type {', '.join(attention.MODEL_TYPES)}."
             )
-        loss = nn.functional.cross_entropy(
-            logits.float(), targets[wanted], reduction="sum", label_smoothing=label_smoothing
-        )
+        logits = logits.float()
+        if self.gates is not None and votes is not None:
+            logits = self.gates.add_to(logits, **votes)
+        loss = nn.functional.cross_entropy(logits, targets[wanted], reduction="sum", label_smoothing=label_smoothing)
         tokens = len(logits) if num_items_in_batch is None else num_items_in_batch
         return CausalLMOutputWithPast(loss=loss / tokens, logits=logits)
 
@@ -223,7 +228,7 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
                 raise TTLLCapError(
                     "return_dict_in_generate needs the processor's consensus and similarity_weight at 0."
                 )
-            return self.search(**arguments)
+            return self.search(**arguments, votes=evidence.votes)
         captions = write(self, arguments, evidence, partial(encoder_in_memory, *evidence.encoder, self.device))
         wanted = self.generation_value("num_return_sequences", kwargs) or 1
         # Each image has equally many rows, so its captions repeat if too few are true.
@@ -251,6 +256,7 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         encoder_vectors: torch.Tensor | None = None,
         generation_config: Any = None,
         guide: Any = None,
+        votes: Votes | None = None,
         **kwargs: Any,
     ) -> Any:
         """The decoder's own sequences. A `guide` changes the scores of their tokens at each step."""
@@ -261,12 +267,16 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         encoder_vectors = None if encoder_vectors is None else encoder_vectors.to(self.device)
         if (config.max_new_tokens or 0) > (room := self.room_after(attention_mask)):
             raise TTLLCapError(f"The prompt leaves the decoder room for {room} tokens; lower max_new_tokens or k.")
+        if self.gates is not None:
+            if votes is None:
+                raise TTLLCapError("This model reads votes; give it all that its processor returns, with voted_words.")
+            guide = Gated(self.gates, votes, guide)
         with steady_attention(self.device):
             if self.runs_unpadded and not others and beam_search.supports(config):
                 decoder, cross_terms = self._inference_decoder(), self.cross_terms(encoder_vectors)
                 return beam_search.beam_search(decoder, input_ids, attention_mask, cross_terms, config, guide)
             if guide is not None:
-                steps = [*(others.get("logits_processor") or ()), guide.as_logits_processor(input_ids.shape[1])]
+                steps = [*(others.get("logits_processor") or ()), beam_search.as_logits_processor(guide, input_ids)]
                 others["logits_processor"] = LogitsProcessorList(steps)
             return self._stock_generate(input_ids, attention_mask, encoder_vectors, config, others)
 

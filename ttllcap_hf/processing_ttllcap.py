@@ -78,7 +78,7 @@ class TTLLCapProcessor(ProcessorMixin):
         features = BatchFeature(inputs, tensor_type=return_tensors)
         if chosen.similarity_weight:
             captioner.encoder()  # The evidence only names it, so it is checked and held here.
-        if chosen.has_choice or chosen.needs_facts or chosen.prefix or chosen.suffix:
+        if chosen.has_choice or chosen.needs_facts or chosen.voted_words or chosen.prefix or chosen.suffix:
             features["evidence"] = evidence
         return features
 

@@ -35,6 +35,12 @@ class Neighbours:
 NO_NEIGHBOURS = Neighbours(np.empty(0, np.int64), np.empty(0, np.float32), [])
 
 
+def rank_weights(count: int) -> np.ndarray:
+    """Weights that fall with rank and sum to 1. Unlike similarities, ranks mean the same for images and for text."""
+    weights = 1 / (np.arange(count) + 16.0)
+    return weights / weights.sum()
+
+
 class Claim(NamedTuple):
     """Some words of a caption, where they start in it, and the chance that the photo shows what they say."""
 

@@ -35,6 +35,9 @@ class Settings:
 
     # Retrieval and the prompt.
     k: int = setting(4, "Retrieved captions in the prompt; 0 for none.")
+    voted_words: int = setting(
+        0, "Words in the prompt that the nearest captions share most, with strengths; 0 for none."
+    )
     mmr_lambda: float = setting(0.0, "MMR's weight: above 0 for diverse captions, below 0 for cohesive ones.")
     order: str = setting("descending", "Order of the captions in the prompt: descending, ascending or random.")
     order_seed: int = setting(0, "Seed of the random order.")
@@ -108,7 +111,7 @@ class Settings:
             require(is_words, "ban", entry[:_LONGEST_ENTRY], "words or short phrases with commas between them")
 
     def _check_search(self) -> None:
-        for name in ("k", "projection", "consensus"):
+        for name in ("k", "voted_words", "projection", "consensus"):
             require(getattr(self, name) <= MAX_NEIGHBOURS, name, getattr(self, name), f"at most {MAX_NEIGHBOURS}")
         require(self.agreement_unit in ("tokens", "words"), "agreement_unit", self.agreement_unit, "tokens or words")
         require(0 <= self.fact_threshold < 1, "fact_threshold", self.fact_threshold, "from 0 to below 1")
@@ -156,7 +159,7 @@ class Settings:
 
     @property
     def needs_datastore(self) -> bool:
-        return bool(self.k or self.projection or self.consensus)
+        return bool(self.k or self.voted_words or self.projection or self.consensus)
 
     @property
     def needs_facts(self) -> bool:

@@ -5,7 +5,7 @@ from transformers import AutoTokenizer
 from ttllcap_hf import TTLLCapError
 from ttllcap_hf.records import Neighbours
 from ttllcap_hf.settings import Settings
-from ttllcap_hf.stages.prompt import PromptWriter
+from ttllcap_hf.stages.prompt import PromptWriter, Slots
 
 CHAT = "{% for m in messages %}<|endoftext|>{{ m.role }}: {{ m.content }}\n{% endfor %}<|endoftext|>assistant: "
 CLASSES = {f"{kind}{rank}": f"{kind} {rank}" for kind in ("place", "object") for rank in (1, 2, 3)}
@@ -16,11 +16,17 @@ def tokenizer(gpt2):
     return AutoTokenizer.from_pretrained(gpt2)
 
 
-def write(tokenizer, captions, classes=None, max_tokens=500, **settings):
+def write(tokenizer, captions, classes=None, max_tokens=500, words=(), **settings):
     writer = PromptWriter(tokenizer, Settings(**settings), max_tokens)
     found = Neighbours(np.arange(len(captions)), np.linspace(1, 0, len(captions)), captions)
-    (prompt,) = writer.write([found], [classes])
+    (prompt,) = writer.write([found], [Slots(classes, words)])
     return writer, prompt, tokenizer.decode(prompt.token_ids)
+
+
+def test_voted_words_follow_their_strengths_beside_any_captions(tokenizer):
+    words = [("a", 1.0), ("dog", 0.85), ("beach", 0.4), ("sand", 0.1), ("running", 0.095)]
+    assert write(tokenizer, [], words=words)[2] == "9 a dog 6 beach 3 sand running This image shows"
+    assert write(tokenizer, ["A dog."], words=words[:2])[2] == "Similar images show A dog. 9 a dog This image shows"
 
 
 def test_prompts_equal_the_papers_templates(tokenizer):

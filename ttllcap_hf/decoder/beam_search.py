@@ -1,5 +1,6 @@
 """Beam search that finds the captions of transformers' own, but runs each prompt once and shares its cache."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -96,6 +97,18 @@ def beam_search(
 
     returned = config.num_return_sequences or 1
     return finished[:, :returned, : int(finished_lengths[:, :returned].max())].flatten(0, 1)
+
+
+def as_logits_processor(guide: Any, input_ids: torch.Tensor) -> Callable[[torch.Tensor, torch.Tensor], torch.Tensor]:
+    """The guide, for transformers' own loop."""
+    images, prompt_length = input_ids.shape
+
+    def process(tokens: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        guided = scores.clone().unflatten(0, (images, -1))
+        guide.add_bonus(guided, torch.arange(images), tokens[:, prompt_length:].unflatten(0, guided.shape[:2]))
+        return guided.flatten(0, 1)
+
+    return process
 
 
 def _best_continuations(

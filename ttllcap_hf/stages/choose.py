@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..decoder.ngrams import ORDERS, count_grams
 from ..encoders.base import Encoder, unit
 from ..language.phrases import terms_of
-from ..records import Candidate
+from ..records import Candidate, rank_weights
 from .evidence import Evidence, Photo
 from .ground import is_sound
-from .retrieve import rank_weights
-from .wording import ORDERS, Wording, count_grams
+from .wording import Wording
 
 Scorer = Callable[[list[str], Photo, Evidence], np.ndarray]
 SCORE_NAMES = ("score", "agreement", "similarity", "supported", "finished", "facts")

@@ -36,6 +36,6 @@ def decode(model: Any, arguments: Mapping[str, Any], evidence: Evidence) -> Draf
         # Only a whole caption shows where its phrases end.
         room = model.room_after(arguments["attention_mask"])
         changes["max_new_tokens"], most_tokens = max(limit, min(_WHOLE_CAPTION, room)), limit
-    tokens = model.search(**{**arguments, **changes}, guide=guide_for(evidence))
+    tokens = model.search(**{**arguments, **changes}, guide=guide_for(evidence), votes=evidence.votes)
     texts = [text.strip() for text in evidence.wording.tokenizer.batch_decode(tokens, skip_special_tokens=True)]
     return Drafts(list(batched(texts, len(texts) // len(arguments["input_ids"]))), wanted or 1, most_tokens)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..decoder.votes import Votes
 from ..library.personal_store import Match
 from ..records import Neighbours, Reading
 from ..settings import Settings
@@ -17,7 +18,7 @@ _SMALL_STORE = 200
 @dataclass(frozen=True)
 class Photo:
     query: np.ndarray  # Its unit vector.
-    prompted: Neighbours  # As they stand in its prompt.
+    prompted: Neighbours  # As they stand in its prompt, or the first few that voted for its words.
     nearest: list[str]  # The captions that guide the search and the choice, most similar first.
     ballots: Sequence[str] = ()  # Those that voted for its facts.
     facts: Facts | None = None  # Only where something asks for them.
@@ -34,6 +35,7 @@ class Evidence:
     encoder: tuple[str, str | None]  # Its name, and how texts are prepared for it.
     details: bool = False  # Whether tags and confidence are wanted.
     store_size: int = 0
+    votes: Votes | None = None  # For a decoder that reads them.
 
     @property
     def is_grounded(self) -> bool:

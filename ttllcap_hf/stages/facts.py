@@ -19,14 +19,12 @@ from ..language.aspects import Option, own_aspects
 from ..language.phrases import GENDERS, NOUN_KINDS, REMEMBERED, Term, terms_of
 from ..language.things import BROADEST, Lexicon, Thing, is_place, lexicon
 from ..language.words import WORDS
-from ..records import Neighbours
+from ..records import Neighbours, rank_weights
 from ..settings import Settings
 from ..support.errors import require
-from .retrieve import rank_weights
 from .vocabulary import Matches, directions_for, vocabulary_for
 from .wording import Wording
 
-_VOTERS, _VOTERS_SHARE = 128, 0.02
 _SILENT_VOTERS = 4  # They vote for nothing, so that one caption of a small store is not taken for certain.
 _LEAST_VOTE = 0.01
 _NAMES_CONSIDERED = 32
@@ -140,11 +138,6 @@ def family_of(name: str) -> list[str]:
 
 def key_of(term: Term) -> Key:
     return "noun" if term.kind in NOUN_KINDS else term.kind, term.name
-
-
-def voters_in(store_size: int) -> int:
-    """How many of the nearest captions vote. In a small store, most are about other things."""
-    return min(_VOTERS, math.ceil(_VOTERS_SHARE * store_size))
 
 
 def find_facts(

@@ -1,8 +1,10 @@
 """The prompt's text and tokens."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +16,16 @@ from ..support.errors import TTLLCapError
 
 _MESSAGE = "\ue000"  # A private-use character, to find where a chat template puts the user's message.
 _NAMED = 3
+
+
+VotedWords = Sequence[tuple[str, float]]  # With their votes, the highest first.
+
+
+class Slots(NamedTuple):
+    """What a prompt says beside the retrieved captions."""
+
+    classes: Mapping[str, str] | None = None  # For the Socratic opening.
+    words: VotedWords = ()
 
 
 @dataclass
@@ -33,8 +45,15 @@ def arrange(neighbours: Neighbours, order: str, seed: int) -> Neighbours:
     return neighbours.take(positions)
 
 
-def prompt_context(settings: Settings, captions: Sequence[str], classes: Mapping[str, str] | None = None) -> list[str]:
+def with_strengths(words: VotedWords) -> str:
+    """Such as "9 a dog 6 beach 3 sand running". A digit is ten times the root of a vote, to tell low ones apart."""
+    tiers = groupby(words, key=lambda voted: min(int(10 * math.sqrt(voted[1])), 9))
+    return " ".join(f"{digit} " + " ".join(word for word, _ in tier) for digit, tier in tiers)
+
+
+def prompt_context(settings: Settings, captions: Sequence[str], slots: Slots | None = None) -> list[str]:
     """The parts that come before the prompt's ending."""
+    classes, words = slots or Slots()
     parts = [SLOT.sub(lambda slot: classes[slot[1]], settings.socratic_template)] if classes else []
     if captions:
         before, after = settings.retrieval_template.split("{captions}")
@@ -42,7 +61,7 @@ def prompt_context(settings: Settings, captions: Sequence[str], classes: Mapping
         if after and not after[0].isalnum():  # The template's full stop takes the place of the last caption's.
             listed = listed.removesuffix(after[0]).rstrip()
         parts.append(before + listed + after)
-    return parts
+    return [*parts, with_strengths(words)] if words else parts
 
 
 def tokenize_text(tokenizer: Any, texts: list[str]) -> list[list[int]]:
@@ -67,20 +86,20 @@ class PromptWriter:
             self._head, self._tail = (first if first == [tokenizer.bos_token_id] else []), []
             self._last_parts = [settings.prompt_ending]
 
-    def write(self, retrieved: Sequence[Neighbours], classes: Sequence[Mapping[str, str] | None]) -> list[Prompt]:
+    def write(self, retrieved: Sequence[Neighbours], slots: Sequence[Slots]) -> list[Prompt]:
         """`retrieved` comes most similar first. A prompt that is too long drops its least similar captions."""
-        prompts = self._write_all(retrieved, classes)
+        prompts = self._write_all(retrieved, slots)
         for at, prompt in enumerate(prompts):
             if len(prompt.token_ids) > self.max_tokens:
-                prompts[at] = self._shorten(retrieved[at], classes[at])
+                prompts[at] = self._shorten(retrieved[at], slots[at])
         return prompts
 
-    def _write_all(self, retrieved: Sequence[Neighbours], classes: Sequence[Mapping[str, str] | None]) -> list[Prompt]:
+    def _write_all(self, retrieved: Sequence[Neighbours], slots: Sequence[Slots]) -> list[Prompt]:
         settings = self.settings
         arranged = [arrange(neighbours, settings.order, settings.order_seed) for neighbours in retrieved]
         texts = [
-            settings.separator.join(prompt_context(settings, neighbours.texts, names) + self._last_parts)
-            for neighbours, names in zip(arranged, classes, strict=True)
+            settings.separator.join(prompt_context(settings, neighbours.texts, own) + self._last_parts)
+            for neighbours, own in zip(arranged, slots, strict=True)
         ]
         bodies = tokenize_text(self.tokenizer, texts)
         return list(map(Prompt, (self._head + body + self._tail for body in bodies), arranged, texts))
@@ -104,12 +123,12 @@ class PromptWriter:
             start += len(caption) + len(settings.separator)
         return positions
 
-    def _shorten(self, retrieved: Neighbours, classes: Mapping[str, str] | None) -> Prompt:
+    def _shorten(self, retrieved: Neighbours, slots: Slots) -> Prompt:
         longest = None
         fits, too_many = -1, len(retrieved)
         while too_many - fits > 1:
             count = (fits + too_many) // 2
-            prompt = self._write_all([retrieved.first(count)], [classes])[0]
+            prompt = self._write_all([retrieved.first(count)], [slots])[0]
             if len(prompt.token_ids) <= self.max_tokens:
                 longest, fits = prompt, count
             else:
@@ -117,7 +136,7 @@ class PromptWriter:
         if longest is None:
             raise TTLLCapError(
                 f"The prompt's templates alone pass the {self.max_tokens} tokens that the decoder has room for; "
-                "shorten them or lower max_new_tokens."
+                "shorten them, or lower voted_words or max_new_tokens."
             )
         return longest
 

@@ -1,5 +1,6 @@
 """From query vectors to the nearest captions and the prompt. Training and inference share this stage."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,13 +9,17 @@ import numpy as np
 
 from ..corpora.captions import text_key
 from ..datastore.store import Datastore
+from ..decoder.votes import Votes
 from ..encoders.base import unit
-from ..records import NO_NEIGHBOURS, Neighbours
-from .prompt import Prompt, PromptWriter, Vocabulary, detect_classes
+from ..language.ban import ban_of
+from ..records import NO_NEIGHBOURS, Neighbours, rank_weights
+from ..settings import Settings
+from .prompt import Prompt, PromptWriter, Slots, Vocabulary, VotedWords, detect_classes
 from .wording import Wording
 
 _FIRST_MARGIN = 16  # Room for a typical group, so that one search is usually enough.
 _NEAR_SHARE, _NEAR_RANKS = 1 / 800, (4, 32)  # Of the store: the ranks in which an added caption fits the image.
+_VOTERS, _VOTERS_SHARE = 128, 0.02
 MMR_POOL = 50
 _WORDING_SAMPLE = 25_000  # Captions enough to tell common n-grams from rare ones.
 _MEAN_SAMPLE = 50_000
@@ -68,6 +73,11 @@ def leading_added(neighbours: Neighbours, added_from: int) -> list[str]:
     return neighbours.texts[: int(np.cumprod(neighbours.rows >= added_from).sum())]
 
 
+def voters_in(store_size: int) -> int:
+    """How many of the nearest captions vote. In a small store, most are about other things."""
+    return min(_VOTERS, math.ceil(_VOTERS_SHARE * store_size))
+
+
 def voting_texts(neighbours: Neighbours, count: int, added_from: int) -> list[str]:
     """Added captions at the front are repeated until they hold about half of the votes, so that a few can steer."""
     leading = leading_added(neighbours, added_from)
@@ -75,10 +85,9 @@ def voting_texts(neighbours: Neighbours, count: int, added_from: int) -> list[st
     return (repeated + neighbours.texts)[:count]
 
 
-def rank_weights(count: int) -> np.ndarray:
-    """Weights that fall with rank and sum to 1. Unlike similarities, ranks mean the same for images and for text."""
-    weights = 1 / (np.arange(count) + 16.0)
-    return weights / weights.sum()
+def without_banned(texts: list[str], settings: Settings) -> list[str]:
+    """Reworded, the nearest captions show the decoder what to write in the place of a banned word."""
+    return list(map(ban_of(settings.banned).unavoidable().reworded, texts)) if settings.banned else texts
 
 
 def mmr(similarities: np.ndarray, vectors: np.ndarray, k: int, weight: float) -> np.ndarray:
@@ -118,6 +127,7 @@ class Conditioning:
     prompts: list[Prompt]
     vectors: np.ndarray  # For cross-attention.
     neighbours: list[Neighbours]  # All that were searched for, in their order of rank.
+    votes: Votes | None  # For the gates of a decoder that reads them.
 
     def inputs(self, pad_token: int) -> dict[str, np.ndarray]:
         """The decoder's, padded on the left."""
@@ -168,15 +178,26 @@ class Retriever:
         """`wanted` is how many neighbours are wanted beside those for the decoder."""
         settings, store = writer.settings, self.store
         neighbours = retrieved = [NO_NEIGHBOURS] * len(queries)
-        vectors = queries
-        if store is not None and (count := max(settings.k, settings.projection, wanted)):
+        vectors, votes = queries, None
+        words: Sequence[VotedWords] = [()] * len(queries)
+        voters = voters_in(len(store)) if store is not None and settings.voted_words else 0
+        if store is not None and (count := max(settings.k, settings.projection, voters, wanted)):
             neighbours = find_neighbours(store, queries, max(count, MMR_POOL if settings.mmr_lambda else 0), exclusions)
             neighbours = [added_first(found, store.added_from) for found in neighbours]
             retrieved = select(store, neighbours, settings.k, settings.mmr_lambda)
             if settings.projection:
                 vectors = np.stack([self._project(store, found.first(settings.projection)) for found in neighbours])
-        classes = detect_classes(self.vocabularies, queries)
-        return Conditioning(writer.write(retrieved, classes), vectors, neighbours)
+            if voters:
+                wording = self.wording(settings.separator, settings.agreement_unit)
+                ballots = [
+                    without_banned(voting_texts(each, voters, store.added_from), settings) for each in neighbours
+                ]
+                votes, words = (
+                    wording.votes(ballots),
+                    [wording.most_voted(own, settings.voted_words) for own in ballots],
+                )
+        slots = list(map(Slots, detect_classes(self.vocabularies, queries), words))
+        return Conditioning(writer.write(retrieved, slots), vectors, neighbours, votes)
 
     def _project(self, store: Datastore, neighbours: Neighbours) -> np.ndarray:
         """A weighted mean of captions, so that the decoder never meets a vector from the images' side of the gap."""

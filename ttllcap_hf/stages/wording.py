@@ -1,78 +1,31 @@
 """How a store's captions are worded: their n-grams, commonest tokens and endings, in any language."""
 
+import sys
 import unicodedata
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from ..decoder.ngrams import NgramWeights
+from ..decoder.votes import Votes
 from ..language.phrases import is_english
 from ..language.words import COUNTED_WORD, WORDS
+from ..records import rank_weights
 from ..support.processes import batched
 from .prompt import tokenize_text
 
-ORDERS = 4
-_AT_ONCE = 1000  # Texts. Counting takes about five kilobytes for each.
-HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
+_AT_ONCE = 1000  # Texts that are tokenized together.
 _RARELY_LAST, _OFTEN_LAST, _FEW_USES = 0.02, 0.04, 5
 _COMMON = 0.1  # Uses per caption.
 _SMALL_STORE = 2000
 _MOST_REMEMBERED = 25_000
 _FORMS, _REPEATABLE = 4, ("the", "and")
-
-
-class Grams(NamedTuple):
-    """One entry for each distinct n-gram of each text."""
-
-    text: np.ndarray
-    order: np.ndarray  # n - 1
-    key: np.ndarray
-    last_token: np.ndarray
-    times: np.ndarray
-
-
-def extend_keys(keys: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-    """The keys of n-grams with one more token. The empty n-gram's key is 0."""
-    return keys * HASH_FACTOR + tokens.astype(np.uint64) + np.uint64(1)
-
-
-def count_grams(sequences: list[list[int]]) -> Grams:
-    tokens = np.fromiter(chain.from_iterable(sequences), np.int64)
-    owner = np.repeat(np.arange(len(sequences)), [len(sequence) for sequence in sequences])
-    parts, keys = [], np.zeros(len(tokens) + 1, np.uint64)
-    for order in range(ORDERS):
-        keys = extend_keys(keys[:-1], tokens[order:])
-        whole = owner[: len(keys)] == owner[order:]
-        parts.append((owner[order:][whole], np.full(whole.sum(), order), keys[whole], tokens[order:][whole]))
-    columns = list(map(np.concatenate, zip(*parts, strict=True)))
-    ranked = np.lexsort((columns[2], columns[0]))
-    text, orders, key, last = (column[ranked] for column in columns)
-    first = np.ones(len(key), bool)
-    first[1:] = (key[1:] != key[:-1]) | (text[1:] != text[:-1])
-    return Grams(text[first], orders[first], key[first], last[first], np.diff(np.flatnonzero(first), append=len(key)))
-
-
-class NgramWeights:
-    """Inverse document frequencies in a corpus."""
-
-    def __init__(self, corpus: list[list[int]]) -> None:
-        shares = (corpus[start : start + _AT_ONCE] for start in range(0, len(corpus) or 1, _AT_ONCE))
-        keys, frequencies = np.unique(np.concatenate([count_grams(share).key for share in shares]), return_counts=True)
-        # The last entry is for the n-grams that the corpus lacks.
-        self._keys = np.append(keys, np.iinfo(np.uint64).max)
-        self._rarity = np.log((len(corpus) + 1) / np.append(frequencies, 1))
-
-    def weigh(self, grams: Grams) -> tuple[np.ndarray, np.ndarray]:
-        """Each entry's tf-idf weight, and the norm of the weights of its text and order."""
-        places = np.searchsorted(self._keys, grams.key)
-        weights = grams.times * self._rarity[np.where(self._keys[places] == grams.key, places, -1)]
-        slots = grams.text * ORDERS + grams.order
-        return weights, np.sqrt(np.bincount(slots, weights**2)[slots])
 
 
 @cache
@@ -83,6 +36,12 @@ def _without_punctuation() -> dict[int, None]:
 def plain_words(text: str) -> str:
     """Without case and punctuation, and with a space before each word."""
     return "".join(" " + word for word in text.casefold().translate(_without_punctuation()).split())
+
+
+@lru_cache(maxsize=_MOST_REMEMBERED)
+def _distinct_words(text: str, is_spaced: bool) -> tuple[str, ...]:
+    words = plain_words(text).split()
+    return tuple(dict.fromkeys(map(sys.intern, words if is_spaced else "".join(words))))
 
 
 def _remembered(
@@ -116,6 +75,18 @@ class Wording:
         """Without case and punctuation."""
         return _remembered(self._words, texts, self._split)
 
+    def votes(self, nearest: list[list[str]]) -> Votes:
+        """For the n-grams of each image's nearest captions."""
+        return Votes(list(map(self.as_written, nearest)), self.written_weights)
+
+    def most_voted(self, nearest: list[str], count: int) -> list[tuple[str, float]]:
+        """So many of one image's words, with their votes. In a script without spaces, they are characters."""
+        votes = defaultdict[str, float](float)
+        for text, weight in zip(nearest, rank_weights(len(nearest)).tolist(), strict=True):
+            for word in _distinct_words(text, self._is_spaced):
+                votes[word] += weight
+        return sorted(votes.items(), key=lambda item: -item[1])[:count]
+
     def _write(self, texts: list[str]) -> list[list[int]]:
         return tokenize_text(self.tokenizer, [self.separator + text for text in texts])
 
@@ -128,7 +99,11 @@ class Wording:
     @cached_property
     def _counts_words(self) -> bool:
         """A script without spaces has only its tokens."""
-        return self.unit == "words" and sum(" " in text for text in self.sample) > len(self.sample) / 2
+        return self.unit == "words" and self._is_spaced
+
+    @cached_property
+    def _is_spaced(self) -> bool:
+        return sum(" " in text for text in self.sample) > len(self.sample) / 2
 
     @cached_property
     def word_forms(self) -> np.ndarray:

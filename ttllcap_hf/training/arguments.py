@@ -58,6 +58,7 @@ class TTLLCapTrainingArguments(TrainingArguments):
     query: str = setting("caption", "What stands in for the image in training: caption, siblings or oracle.")
     oracle_vectors: str | None = setting(None, "For the oracle: a .npy file with a row per image of train_data.")
     captions_per_prompt: int = setting(1, "How many captions of one image train behind one prompt.")
+    central_targets: int = setting(0, "Of those, train on only so many: the most like the rest; 0 for all.")
     even_style: bool = setting(False, "Whether all targets get the capital and the full stop that most of them have.")
     paper_noise: float = setting(1.0, "Scale of the paper's noise on the raw vector; 0 for none.")
     retrieval_noise: float = setting(
@@ -77,7 +78,14 @@ class TTLLCapTrainingArguments(TrainingArguments):
         batch_sizes = ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps")
         for name in ("cross_attention_reduction", "num_beams", "max_new_tokens", "captions_per_prompt", *batch_sizes):
             require(getattr(self, name) >= 1, name, getattr(self, name), "1 or more")
-        for name in ("lora_rank", "paper_noise", "retrieval_noise", "cross_attention_noise", "learning_rate"):
+        for name in (
+            "lora_rank",
+            "central_targets",
+            "paper_noise",
+            "retrieval_noise",
+            "cross_attention_noise",
+            "learning_rate",
+        ):
             require(0 <= getattr(self, name) < float("inf"), name, getattr(self, name), "0 or more")
         size, tokenizer = self.validation_size, self.validation_tokenizer
         require(0 <= self.holdout <= 0.5, "holdout", self.holdout, "from 0 to 0.5")

@@ -50,12 +50,15 @@ def load_decoder(args: TTLLCapTrainingArguments) -> tuple[Any, Any]:
     return decoder, tokenizer
 
 
-def build_model(args: TTLLCapTrainingArguments, decoder: Any, tokenizer: Any, encoder_dim: int) -> TTLLCapModel:
+def build_model(
+    args: TTLLCapTrainingArguments, settings: Settings, decoder: Any, tokenizer: Any, encoder_dim: int
+) -> TTLLCapModel:
     config = TTLLCapConfig(
         text_config=decoder.config,
         encoder_dim=encoder_dim,
         cross_attention=args.cross_attention,
         cross_attention_reduction=args.cross_attention_reduction,
+        vote_gates=args.trains and settings.voted_words > 0,
         lora_rank=args.lora_rank,
         lora_alpha=args.lora_alpha,
     )

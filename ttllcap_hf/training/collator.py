@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import faiss
 import numpy as np
@@ -10,6 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ..corpora.captions import CaptionRow, text_key
 from ..modeling_ttllcap import IGNORED
+from ..stages.choose import pairwise
 from ..stages.prompt import PromptWriter, tokenize_text
 from ..stages.retrieve import Exclusion, Retriever
 from .corpus import Queries, Row
@@ -23,23 +25,21 @@ class Collator:
     retriever: Retriever
     max_caption_tokens: int
     exclude_group: bool = True
+    central_targets: int = 0
 
-    def __call__(self, rows: Sequence[Row]) -> dict[str, torch.Tensor]:
+    def __call__(self, rows: Sequence[Row]) -> dict[str, Any]:
         if torch.utils.data.get_worker_info() is not None:
             faiss.omp_set_num_threads(1)  # OpenMP's threads do not survive a fork.
         rngs = [np.random.default_rng(row.seed) for row in rows]
         shared, noisy = zip(*map(self.queries.draw, rows, rngs), strict=True)
-        texts = [[self.captions[number].text for number in row.targets] for row in rows]
+        texts = [self._central([self.captions[number].text for number in row.targets]) for row in rows]
         exclusions = list(map(self.exclusion, rows))
         found = self.retriever.condition(np.stack(noisy), self.writer, 0, exclusions)
         vectors = found.vectors if self.writer.settings.projection else shared
-        targets = iter(self._tokenize([text for own in texts for text in own]))
-        sequences = [
-            lay_out(prompt.token_ids, [next(targets) for _ in own])
-            for prompt, own in zip(found.prompts, texts, strict=True)
-        ]
+        targets = list(map(self._tokenize, texts))
+        sequences = [lay_out(prompt.token_ids, own) for prompt, own in zip(found.prompts, targets, strict=True)]
         padding = {"input_ids": self.writer.tokenizer.pad_token_id, "labels": IGNORED}
-        batch = {
+        batch: dict[str, Any] = {
             key: pad_sequence([torch.tensor(sequence[key]) for sequence in sequences], True, padding.get(key, 0))
             for key in sequences[0]
         }
@@ -48,13 +48,21 @@ class Collator:
         batch["encoder_vectors"] = torch.from_numpy(
             np.stack(list(map(self.queries.for_cross_attention, vectors, rngs)))
         )
-        return batch
+        return batch | ({"votes": found.votes.for_targets(targets)} if found.votes else {})
 
     def exclusion(self, row: Row) -> Exclusion:
         # By text as well as by group, because another datastore may hold the same captions under other ids.
         hidden = row.group if self.exclude_group else row.targets
         group = self.captions[row.targets[0]].group if self.exclude_group else None
         return Exclusion(frozenset(text_key(self.captions[number].text) for number in hidden), group)
+
+    def _central(self, texts: list[str]) -> list[str]:
+        """Those that agree most with the others say what anyone would see, and leave out one person's guesses."""
+        if not 0 < self.central_targets < len(texts):
+            return texts
+        settings = self.writer.settings
+        agreement = pairwise(texts, texts, self.retriever.wording(settings.separator, settings.agreement_unit))
+        return [texts[at] for at in np.argsort(agreement.diagonal() - agreement.sum(1))[: self.central_targets]]
 
     def _tokenize(self, texts: list[str]) -> list[list[int]]:
         tokenizer, separator = self.writer.tokenizer, self.writer.settings.separator

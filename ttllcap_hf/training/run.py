@@ -82,7 +82,7 @@ def _run(
     encoder = load_encoder(args.encoder, args.device).preparing(outputs.text_preparation(args, datastore, resume_from))
     decoder, tokenizer = assembly.load_decoder(args)
     set_seed(args.seed)
-    model = assembly.build_model(args, decoder, tokenizer, len(encoder.fingerprint))
+    model = assembly.build_model(args, settings, decoder, tokenizer, len(encoder.fingerprint))
     model.config.training_record = record = training_record(args, len(captions))
     retriever = assembly.build_retriever(args, tokenizer, encoder)
 
@@ -157,7 +157,9 @@ def build_collator(args: TTLLCapTrainingArguments, captions: Sequence[CaptionRow
     if args.even_style:
         texts = in_even_style([caption.text for caption in captions])
         captions = [caption._replace(text=text) for caption, text in zip(captions, texts, strict=True)]
-    return Collator(captions, queries, writer, captioner.retriever, args.max_new_tokens, args.exclude_group)
+    return Collator(
+        captions, queries, writer, captioner.retriever, args.max_new_tokens, args.exclude_group, args.central_targets
+    )
 
 
 def _report_long_captions(captions: Sequence[CaptionRow], tokenizer: Any, limit: int) -> None:
