@@ -39,7 +39,9 @@ def _sampler(start: float, end: float) -> np.ndarray:
     return (weights / weights.sum(axis=1, keepdims=True)).round(6)  # Tiny numbers are slow to multiply.
 
 
-_CROPS = np.float32([_sampler(first, 1 - last) for first in _TRIMS for last in _TRIMS if first + last <= _MOST_TRIMMED])
+_CROPS = np.array(
+    [_sampler(first, 1 - last) for first in _TRIMS for last in _TRIMS if first + last <= _MOST_TRIMMED], np.float32
+)
 
 
 def _likeness(whole: np.ndarray, part: np.ndarray) -> float:
