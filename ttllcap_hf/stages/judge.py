@@ -56,12 +56,7 @@ def _least_for(thing: Thing, facts: Facts) -> float:
         return _SURE_WORD
     if not is_subject and len(family_of(thing.name)) > 1:
         return _SURE_KIND
-    can_offend = thing == facts.subject.thing or lineage_of(thing.name)[-1].name in (
-        "animal",
-        "food",
-        "flower",
-        "plant",
-    )
+    can_offend = is_subject or lineage_of(thing.name)[-1].name in ("animal", "food", "flower", "plant")
     return _SURE_BESIDE_A_PERSON if can_offend and facts.of_noun("person") >= _SURE_THING else _SURE_THING
 
 
