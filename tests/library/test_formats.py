@@ -76,6 +76,47 @@ def test_new_rows_follow_the_layout_of_an_edited_file(add_photos, write, format,
     assert write(format, "out") == ["b.jpg"] and Path("out").read_bytes().decode() == earlier + added
 
 
+@pytest.mark.parametrize(
+    ("format", "content"),
+    [
+        ("text", "a.jpg\told\t5 stars\n"),
+        ("csv", "\ufeffMy photos\r\nCaption;stars;File Name;notes\r\nold;5;photos/a.jpg;\r\n"),
+        ("tsv", "file_name\tcaption\tstars\na.jpg\told\t5\n"),
+        ("jsonl", '{"tags": ["mine"],"text":"old","file_name":"a.jpg"}\n'),
+        ("metadata", '{"file_name": "a.jpg", "caption": "old", "stars": 5}\n'),
+        ("coco", '[{"image_id": "a.jpg", "caption": "old", "stars": 5}]'),
+    ],
+)
+def test_overwrite_changes_only_the_caption_of_a_row(add_photos, write, format, content):
+    add_photos("a.jpg")
+    file = Path("photos/metadata.jsonl" if format == "metadata" else "out")
+    file.write_bytes(content.encode())
+    assert write(format, None if format == "metadata" else "out", overwrite=True) == ["a.jpg"]
+    assert file.read_bytes().decode() == content.replace("old", "new")
+
+
+def test_overwrite_keeps_the_columns_of_an_unsure_photo_and_saves_those_that_have_no_place(add_photos, write):
+    add_photos("a.jpg", "b.jpg")
+    Path("out").write_text("file_name,caption,stars\na.jpg,,5\nb.jpg,,4\nb.jpg,,3\ngone.jpg,,2\n")
+    write("csv", "out", text="first", overwrite=True)
+    write("csv", "out", overwrite=True, confidences={"a.jpg": 0.1}, min_confidence=0.5)
+    assert Path("out").read_text() == "file_name,caption,stars\na.jpg,,5\nb.jpg,new,4\n"
+    write("text", "out", overwrite=True)
+    assert Path("out").read_text() == "a.jpg\tnew\nb.jpg\tnew\n"
+    saved = Path(".ttllcap.out.replaced.txt").read_text().split()[1::2]
+    assert saved == ["b.jpg,,3", "gone.jpg,,2", "a.jpg,,5", "b.jpg,new,4"]
+
+
+def test_overwrite_leaves_no_details_of_an_earlier_caption(add_photos, write):
+    add_photos("a.jpg")
+    Path("out").write_text('{"file_name": "a.jpg", "caption": "old", "stars": 5}\n')
+    for tags in (["cat"], ["dog"]):
+        write("jsonl", "out", overwrite=True, details=True, tags=tags)
+        assert json.loads(Path("out").read_text()).items() >= {"stars": 5, "tags": tags}.items()
+    write("jsonl", "out", overwrite=True)
+    assert Path("out").read_text() == '{"file_name": "a.jpg", "caption": "new", "stars": 5}\n'
+
+
 @pytest.mark.parametrize("format", FILE_FORMATS)
 @pytest.mark.parametrize(
     "content", [b"a.jpg\n", b"x\ty\n", b"\xff\xfe", b"[1]", b"<p>", b'{"file_name": "a.jpg", "captions": []}']

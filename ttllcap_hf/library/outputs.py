@@ -274,8 +274,8 @@ class TableFile(_File):
             self.history.note(self.label, {photo: entry._replace(details=None) for photo, entry in new.items()})
             replaced = held if self.overwrite else new
             self._set_aside((photo, held[photo].entry, new.get(photo)) for photo in replaced)
-            self._set_rows_aside(self.table.other_rows() if self.overwrite else {})
-            self._write(new)
+            self._set_rows_aside(self.table.spare_rows(self.photos) if self.overwrite else [])
+            self._write(new, held)
         elif self.unsure and (self.overwrite or not self.path.exists()):
             LOGGER.warning(f"{self.path} is not written, as no photo got a caption.")
         self.history.end_run(self.label, keeps=self.history.noted(self.label))
@@ -316,10 +316,11 @@ class TableFile(_File):
                     "choose another --output, or name both folders and pass --overwrite."
                 )
 
-    def _set_rows_aside(self, rows: Mapping[str, Row]) -> None:
+    def _set_rows_aside(self, rows: Iterable[Row]) -> None:
         """Those that hold more than the model wrote."""
         lost = []
-        for name, row in rows.items():
+        for row in rows:
+            name = row.name or ""
             note = self.history.named(self.label, name, row.caption)
             if row.has_more and not self.needs_details:
                 lost.append((name, row.text))
@@ -327,10 +328,22 @@ class TableFile(_File):
                 lost.append((name, row.caption))
         self.history.set_aside(lost)
 
-    def _write(self, entries: Mapping[Photo, Entry]) -> None:
+    def _write(self, entries: Mapping[Photo, Entry], held: Mapping[Photo, Held]) -> None:
         if not self.overwrite:
             self.table.write(entries)
             return
+        table = self.kind(self.path, self._folder)
+        table.open(self.photos)
+        try:
+            table.load()
+        except FileError:
+            # It is in another format, so its other columns can only be set aside.
+            self.history.set_aside([(photo.name, each.found.row) for photo, each in held.items() if each.found.row])
+            self._write_anew(entries)
+        else:
+            table.replace({photo: entries.get(photo, Entry(None)) for photo in self.photos})
+
+    def _write_anew(self, entries: Mapping[Photo, Entry]) -> None:
         table = self.kind(self.path)
         table.open(self.photos)
         text = table.opening + table.separator.join(table.rows(entries.items())) + table.closing
@@ -364,7 +377,7 @@ class Metadata(TableFile):
         seen = {photo.name for photo in self.history.noted(self.label)}
         rows = self.table.other_rows()
         if gone := {name: rows[name] for name in rows if name in seen and not (self.path.parent / name).exists()}:
-            self._set_rows_aside(gone)
+            self._set_rows_aside(gone.values())
             self.table.remove(gone)
             LOGGER.info(f"Rows of photos that have gone, and are removed: {len(gone):,}.")
         return held

@@ -24,6 +24,7 @@ _HEAD_LINES = 20  # A title may stand above the header.
 _SPACE = re.compile(r"\s*")
 _GAP = re.compile(r"\s*[{:,]?\s*")  # Before a key or a value of a JSON object.
 _DECODER = json.JSONDecoder()
+_NO_DETAILS: dict[str, Any] = {"confidence": 1.0, "claims": [], "tags": [], "alternatives": [], "retrieved": []}
 
 
 class Row(NamedTuple):
@@ -61,6 +62,10 @@ class Table(Place):
     @abstractmethod
     def _with_caption(self, row: Row, entry: Entry) -> str: ...
 
+    def _without_details(self, row: Row) -> Row:
+        """Less what the model wrote about its caption."""
+        return row
+
     def open(self, photos: Sequence[Photo], former: Sequence[Photo] = ()) -> list[Photo]:
         self._names, self._content = Names([*photos, *former], self._folder), None
         self._take([])
@@ -94,6 +99,22 @@ class Table(Place):
         taken, exact = set(self._positions.values()), self._names.exact
         others = (row for at, row in enumerate(self._rows) if at not in taken and row.name not in exact)
         return {row.name: row for row in others if row.name}
+
+    def spare_rows(self, photos: Iterable[Photo]) -> list[Row]:
+        """Those that `replace` drops: of other photos, and any after a photo's first."""
+        kept = set(map(self._positions.get, photos))
+        return [row for at, row in enumerate(self._rows) if row.name and at not in kept]
+
+    def replace(self, entries: Mapping[Photo, Entry]) -> None:
+        """Leaves only these photos' rows. They keep their other columns, even where an entry has no text."""
+        self.load()
+        rows: list[Row | None] = [None if row.name else row for row in self._rows]
+        for photo, entry in entries.items():
+            if (at := self._positions.get(photo)) is None:
+                rows.append(self._new_row(photo, entry))
+            else:
+                rows[at] = self._changed_row(self._without_details(self._rows[at]), entry)
+        rewrite(self.path, self._joined(rows))
 
     def remove(self, names: Collection[str]) -> None:
         self.load()
@@ -303,6 +324,15 @@ class JsonLines(Table):
             text = self._with_value(text, key, value)
         return text
 
+    def _without_details(self, row: Row) -> Row:
+        fields = json.loads(row.text)
+        if not fields.keys() >= _NO_DETAILS.keys():  # A column "tags" alone is the user's.
+            return row
+        own = {key: value for key, value in fields.items() if key not in _NO_DETAILS}
+        if isinstance(own.get("text"), list):  # The lines of --read_text.
+            del own["text"]
+        return self._row(row.text.replace(row.text.strip(), self._dumps(own)), own, None)
+
     def _with_value(self, text: str, key: str, value: Any) -> str:
         end = 0
         while text[(start := _skip(_GAP, text, end))] != "}":
@@ -323,7 +353,7 @@ class DetailedJsonLines(JsonLines):
 
     def _fields(self, entry: Entry) -> dict[str, Any]:
         """Without details, the caption is a person's."""
-        details = entry.details or {"confidence": 1.0, "claims": [], "tags": [], "alternatives": [], "retrieved": []}
+        details = entry.details or _NO_DETAILS | {"confidence": float(entry.text is not None)}
         return {key: value for key, value in details.items() if key != "caption"}
 
 
