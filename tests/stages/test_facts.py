@@ -106,8 +106,50 @@ def test_a_banned_subject_is_not_missed(scene, ban):
     assert len({each.text for each in caption.candidates}) == len(caption.candidates)
 
 
-def test_a_banned_guess_for_a_tag_gives_way_to_a_broader_word(scene):
-    assert said(scene({}, {"golden retriever": 0.6}, style="tags", ban="retriever")).text == "dog"
+@pytest.mark.parametrize(
+    ("nearest", "options", "expected"),
+    [
+        ({"A ladder on a beach.": 99}, {}, "A beach."),
+        ({"A ladder.": 99}, {}, "A picture."),
+        ({"A ladder by a bench.": 99}, {}, "A bench."),
+        ({"A ladder by a bench.": 1}, {"store_size": 10, "fact_threshold": 0.3}, "A bench."),
+        ({"A lizard.": 99}, {"near": 0.9}, "A picture."),
+    ],
+)
+def test_without_its_banned_subject_a_caption_is_whole_and_true(scene, nearest, options, expected):
+    matches = {"ladder": 1.25} | {name: 0.85 for name in ("beach", "bench") if name in str(nearest)}
+    assert said(scene(nearest, matches, ban="ladder", **options), *nearest).text == expected
+
+
+def test_without_its_banned_person_a_caption_is_whole_and_true(scene):
+    evidence = scene({"A man on a beach.": 99}, {"beach": 0.8}, ban="man,person", naming=0)
+    assert said(evidence, "A man on a beach.").text == "A beach."
+
+
+def test_no_tag_is_a_guess(scene):
+    assert said(scene({}, {"golden retriever": 0.6}, style="tags")).text == ""
+    assert said(scene({"A man smiling.": 100}, {"gorilla": 0.6}, style="tags", ban="person")).text == ""
+
+
+@pytest.mark.parametrize(
+    ("nearest", "draft", "mended"),
+    [
+        ("A television with a screen.", "A flat screen television.", "A television."),
+        ("A flat television.", "A flat screen television.", "A television."),
+        ("A flat screen television.", "A purple flat screen television.", "A flat screen television."),
+        ("A stand.", "A fruit stand.", "A fruit stand."),
+        ("A stand.", "A banana stand.", "A banana stand."),
+        ("A stand.", "A wooden stand.", "A stand."),
+        ("A match.", "A tennis match.", "A tennis match."),
+        ("A man, a surfer.", "A male surfer on his own.", "A male surfer on his own."),
+        ("A man, a surfer.", "A female surfer waves as she rides.", "A surfer waves as the person rides."),
+        ("A surfer.", "A male surfer.", "A surfer."),
+        ("A person.", "A female rides.", "A person rides."),
+    ],
+)
+def test_a_compound_stays_or_goes_whole_and_a_gender_needs_votes(scene, nearest, draft, mended):
+    evidence = scene({nearest: 99}, dict.fromkeys(["television", "screen", "stand"], 0.8), naming=0)
+    assert ground([draft], *evidence.photos, evidence)[0] == mended
 
 
 def test_an_added_caption_keeps_its_wording(scene):
@@ -174,6 +216,28 @@ def test_a_grey_picture_has_no_colours_and_a_description_keeps_to_the_rules(scen
     assert text.startswith("A dog in a park.") and text.endswith("a dark, black and white photo taken from above.")
     text = said(scene(PARK, DOG, aspects=LOOKS, style="detailed", ban="man,night", max_words=22), "A dog.").text
     assert len(text.split()) <= 22 and text.endswith(".") and not {"man", "night."} & set(text.split())
+
+
+@pytest.mark.parametrize(
+    ("caption", "aspects", "rest"),
+    [
+        ("A close up of a dog.", {"framing": "from close up"}, "It is a color photo."),
+        ("A close-up of a dog.", {"framing": "from a distance"}, "It is a color photo."),
+        ("A dog.", {"focus": "blurred", "background": "with a blurred background"}, "It is a blurred photo."),
+        ("A dog.", {"place": "indoors", "light": "in bright sunlight"}, "The scene is indoors. It is a color photo."),
+        ("A dog.", {"exposure": "dark", "light": "in bright sunlight"}, "It is a dark photo."),
+        ("A dog on a beach.", {"place": "indoors"}, "It is a color photo."),
+    ],
+)
+def test_a_description_neither_repeats_nor_contradicts_itself(scene, caption, aspects, rest):
+    evidence = scene({caption: 99}, DOG, aspects={"medium": "a photo"} | aspects, style="detailed", naming=0)
+    assert said(evidence, caption).text == f"{caption} {rest}"
+
+
+def test_a_grey_photo_is_not_called_a_color_photo_if_its_tone_is_banned(scene):
+    aspects = {"medium": "a photo", "tone": "black and white"}
+    evidence = scene({"A dog.": 99}, DOG, aspects=aspects, style="detailed", ban="black")
+    assert said(evidence, "A dog.").text == "A dog. It is a photo."
 
 
 WORDS = ["A", "a", "an", "the", "dog", "dogs", "man", "woman", "her", "red", "and", "on", "of", "with", "top", "riding"]

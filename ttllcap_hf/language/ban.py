@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
-from .phrases import GENDERS, TOKEN, Phrase, ends_on_a_verb, phrases_of, renamed, without_gender
+from .phrases import GENDERS, SEXES, TOKEN, Phrase, ends_on_a_verb, phrases_of, renamed, without_gender
 from .things import Thing, lexicon
 from .words import LINKS, WORD, in_any_number, replaced, without, words_of
 
@@ -24,6 +24,8 @@ class Ban:
     def __init__(self, entries: tuple[str, ...]) -> None:
         self.entries = entries
         self.forms = {form for words in map(words_of, entries) if words for form in _forms(words)}
+        self._bans_a_gender = not self.forms.isdisjoint(SEXES)
+        self.forms |= {form for noun in self.forms & SEXES.keys() for form in _forms([SEXES[noun]])}
         self.most_words = max((form.count(" ") + 1 for form in self.forms), default=0)
 
     def spans(self, text: str) -> Iterator[tuple[int, int]]:
@@ -57,7 +59,7 @@ class Ban:
             text = change
             if (twice := _TWICE.search(text)) and not self.is_in(both := f"two {lexicon().thing(twice[1]).plural}"):
                 text = replaced(text, *twice.span(), both)
-        return text
+        return without_gender(text) if self._bans_a_gender else text
 
     def _without_span(self, text: str, start: int, end: int) -> str | None:
         if (phrase := _phrase_around(text, start, end)) is None:
@@ -68,7 +70,7 @@ class Ban:
                 return None
             own = next((each for each in lexicon().mentions(text) if (each.start, each.end) == (start, end)), None)
             # In "a woman's face", "a woman cook" and "a cow tied", it does more than describe what follows.
-            is_person = own is not None and own.thing.name in GENDERS.keys() - {"male", "female"}
+            is_person = own is not None and own.thing.name in GENDERS.keys() - SEXES.values()
             if own and (is_person or text[end] in "'’" or ends_on_a_verb(phrase)) and text[end] != "-":
                 noun = own
             else:

@@ -6,13 +6,15 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from .things import PEOPLE, Lexicon, Mention, Thing, is_place, lexicon
-from .words import DETERMINERS, LINKS, LOOKS, WORDS, replaced, singular_of, without, words_of
+from .words import DETERMINERS, LINKS, LOOKS, WORDS, capitalized, replaced, singular_of, without, words_of
 
 Kind = Literal["thing", "person", "setting", "action", "colour", "detail"]
 NOUN_KINDS = ("thing", "person", "setting")
+SEXES = {"man": "male", "woman": "female"}  # The adjectives, which are nouns too.
 TOKEN = re.compile(r"\w+(?:['’./-]\w+)*|[^\w\s#]|#\w*")
 _BEFORE_A_NOUN = DETERMINERS | LOOKS | {"and"}
 _NO_CLAIM = WORDS["pictures"] | WORDS["amounts"] | WORDS["parts"] | WORDS["adjectives"] | DETERMINERS
+_NO_CLAIM -= set(SEXES.values())
 _NO_DETAIL = DETERMINERS | LINKS | WORDS["sizes"] | WORDS["amounts"] | WORDS["pictures"] | {"named", "called"}
 _LONGEST_PHRASE = 12  # In words, beyond which a phrase is not looked back on.
 REMEMBERED = 30_000  # The same captions are near many photos.
@@ -26,8 +28,10 @@ _ARTICLE = re.compile(r"(?i)an?(?= )")
 _SINGULAR_OPENING = re.compile(r"(?i)(?:an?(?! few| couple)|one|another|each|every|the|this|his|her|its) ")
 _GOES_ON = re.compile(r"(?: up)? of\b| (?:capped|covered|filled|lined|shaped) (?!(?:by|in|like|up|with)\b)\w")
 _OPENS_MORE = re.compile(r"\b(?:as|between|when|where|while)$")
-_PRONOUNS = {"his": "their", "him": "them", "himself": "themselves", "herself": "themselves"}
-_PRONOUN = re.compile(r"\b(?:his|him|himself|herself|her)\b(?= ?(\w*))")
+_ONE_PIECE = re.compile(r"(?i)\b(?:bite|piece|slice) of $")
+_MALE_PRONOUNS = ("he", "him", "himself", "his")
+_NEUTRAL_PRONOUNS = {"him": "them", "hers": "theirs", "himself": "themselves", "herself": "themselves"}
+_PRONOUN = re.compile(r"(?i)\b(?:he|him|himself|his|she|her|hers|herself)\b(?= ?(\w*))")
 _IDENTITY = re.compile(rf"(?i)\b(?:{'|'.join(sorted(WORDS['identity'], key=len, reverse=True))})(?= )")
 
 
@@ -82,6 +86,10 @@ def renamed(text: str, place: Term | Mention, thing: Thing) -> str:
     old = lexicon().thing(word)
     is_many = not _SINGULAR_OPENING.match(text, phrase.start)  # "Several sheep" or "a herd of sheep".
     is_plural = place.is_plural or (old.takes_article and old.plural == word and is_many)
+    if is_many and not is_plural and (word in WORDS["mass_nouns"] or not old.takes_article):
+        # "A box of snacks" for popcorn, but "a bowl of soup". In the first phrase, a verb has its number already.
+        is_mass = thing.name.split()[-1] in WORDS["mass_nouns"] or _ONE_PIECE.search(text, 0, phrase.start)
+        is_plural = not is_mass and (word.endswith("s") or phrase.start > 0)
     words = thing.plural if is_plural else thing.name
     if thing == PERSON:  # Not "a street person" for "a street vendor", nor "a person" for "a crowd".
         is_role = old.name in PEOPLE["others"] and "'" not in text[phrase.start : start]
@@ -149,7 +157,9 @@ def _terms(tokens: list[Token], nouns: list[Mention]) -> Iterator[Term]:
         name, is_head = noun.thing.name, noun is nouns[-1]
         if name in _NO_CLAIM or (name in WORDS["colours"] and not (is_head and name == "orange")):
             continue
-        if noun.thing.general == "person" and not is_head:  # "a passenger train", "a baby elephant"
+        later = {other.thing.general for other in nouns if other.start > noun.start}
+        gives_gender = name in SEXES.values() and "person" in later  # "a male surfer"
+        if noun.thing.general == "person" and not (is_head or gives_gender):  # "a passenger train", "a baby elephant"
             continue
         kind: Kind = "person" if noun.thing.general == "person" else "setting" if is_place(noun.thing) else "thing"
         yield Term(kind, name, noun.start, noun.end, tokens[0].start(), noun.is_plural, is_head)
@@ -190,7 +200,9 @@ def _joins(word: str, before: list[str], rest: str) -> bool:
 
 
 def _is_verb(word: str, before: list[str], following: str, is_noun: bool) -> bool:
-    if word in _BEFORE_A_NOUN or (before and _BEFORE_A_NOUN.issuperset(before)):  # "A smiling girl".
+    # "A smiling girl", but "a female rides".
+    lacks_a_noun = before and _BEFORE_A_NOUN.issuperset(before) and before[-1] not in SEXES.values()
+    if word in _BEFORE_A_NOUN or lacks_a_noun:
         return False
     stem = singular_of(word)
     if before and before[0] in WORDS["singular_determiners"] and stem != word:  # "A dog runs", but "a tennis net".
@@ -211,14 +223,24 @@ def is_name(word: str) -> bool:
 
 
 def without_gender(text: str) -> str:
-    """With neutral pronouns, if it names people, and none of them as a man or a woman."""
-
-    def neutral(pronoun: re.Match[str]) -> str:
-        stands_alone = not pronoun[1] or pronoun[1] in LINKS | DETERMINERS
-        return _PRONOUNS.get(pronoun[0]) or ("them" if stands_alone else "their")
-
-    people = {found.thing.name for found in lexicon().mentions(text) if found.thing.general == "person"}
-    return _PRONOUN.sub(neutral, text) if people and people.isdisjoint(GENDERS) else text
+    """With neutral words for the pronouns of a gender that none of its people has."""
+    people = {found.thing for found in lexicon().mentions(text) if found.thing.general == "person"}
+    if text.lower().startswith(("he ", "she ")):
+        people.add(PERSON)
+    genders = {GENDERS.get(person.name) for person in people}
+    are_children = all(CHILD in lexicon().lineage(person) for person in people)
+    for found in reversed(list(_PRONOUN.finditer(text)) if people else []):
+        pronoun, following = found[0].lower(), found[1]
+        if ("male" if pronoun in _MALE_PRONOUNS else "female") in genders:
+            continue
+        if pronoun in ("he", "she"):  # "They" would need other verbs.
+            words = "the child" if are_children else "the person"
+        elif pronoun == "her" and (not following or following in LINKS | DETERMINERS):
+            words = "them"
+        else:
+            words = _NEUTRAL_PRONOUNS.get(pronoun, "their")
+        text = replaced(text, *found.span(), capitalized(words) if found[0].istitle() else words)
+    return text
 
 
 def without_identity(text: str) -> str:

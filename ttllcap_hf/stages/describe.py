@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..language.ban import Ban, ban_of
 from ..language.phrases import NOUN_KINDS, terms_of
 from ..language.things import Thing, is_place, lexicon
-from ..language.words import WORDS, count_words, listed, replaced, with_article, words_of
+from ..language.words import WORDS, count_words, listed, lists, replaced, with_article, words_of
 from ..records import Candidate
 from ..settings import Settings
 from .evidence import Evidence, Photo
@@ -18,6 +18,7 @@ _WORTH_SAYING = 0.85  # The probability of a thing that the short caption left o
 _MOST_THINGS = 5
 _DEPICTIONS = ("a photo", "a drawing", "a painting", "a cartoon")  # In other media, a thing may only be written about.
 _USUAL_COLOUR, _BACKED_COLOUR = 0.3, 0.1  # Of a thing's votes: alone, and where the photo's own colour agrees.
+_UNSAID_AFTER = {phrase: Ban(tuple(words)) for phrase, words in lists("unsaid_after").items()}
 
 
 def describe(candidates: list[Candidate], photo: Photo, evidence: Evidence) -> list[Candidate]:
@@ -25,8 +26,7 @@ def describe(candidates: list[Candidate], photo: Photo, evidence: Evidence) -> l
     if facts is None or settings.style == "short":
         return candidates
     if settings.style == "tags":
-        guess = ban_of(settings.banned).stand_in(facts.subject.thing)
-        return [_joined(tags_of(facts, settings.banned) or ([guess.name] if guess else []), ", ", settings)]
+        return [_joined(tags_of(facts, settings.banned), ", ", settings)]
     users = photo.ballots[:1] if evidence.copies_captions else photo.added
     descriptions = (
         _joined(_sentences(each.text, each.text in users, facts, settings), " ", settings) for each in candidates
@@ -52,6 +52,7 @@ def _sentences(caption: str, is_users: bool, facts: Facts, settings: Settings) -
     if is_users or ban.is_in(first) or 0 < settings.max_words < count_words(first):
         first = caption
     first += "." * first[-1:].isalnum()
+    said = _news_after(first, said)
     scene = _scene(first, facts, said, ban)
     others = list(_others(f"{first} {scene}", facts, ban))[:_MOST_THINGS] if said.get("medium") in _DEPICTIONS else []
     users = [phrase for phrase in facts.users_phrases() if not ban.is_in(phrase) and phrase not in first]
@@ -63,9 +64,18 @@ def _sentences(caption: str, is_users: bool, facts: Facts, settings: Settings) -
         f"It is {listed(users)}." if users else "",
         f"The picture also shows {listed(others)}." if others else "",
         scene,
-        _medium(said, "" if has_colour else colour),
+        _medium(said, "" if has_colour else colour, is_grey="tone" in facts.aspects),
     ]
     return [sentence for sentence in sentences if sentence and not ban.is_in(sentence)]
+
+
+def _news_after(caption: str, said: dict[str, str]) -> dict[str, str]:
+    """The aspects that neither repeat nor contradict the caption or an earlier aspect."""
+    news: dict[str, str] = {}
+    for name, phrase in said.items():
+        if not (phrase in _UNSAID_AFTER and _UNSAID_AFTER[phrase].is_in(" ".join([caption, *news.values()]))):
+            news[name] = phrase
+    return news
 
 
 def _coloured(caption: str, facts: Facts, photos_colour: str) -> str:
@@ -122,11 +132,11 @@ def _has_a_place(text: str) -> bool:
     return any(term.kind == "setting" for term in terms_of(text))
 
 
-def _medium(said: dict[str, str], colour: str) -> str:
+def _medium(said: dict[str, str], colour: str, is_grey: bool) -> str:
     looks = [said[name] for name in ("exposure", "focus", "tone") if name in said]
     medium = said.get("medium", "a picture").partition(" ")[2]
     looks = looks if medium == "photo" or "blurred" in looks else []
-    looks = looks or ["color"] * (medium == "photo")
+    looks = looks or ["color"] * (medium == "photo" and not is_grey)
     taken = " ".join(said[name] for name in ("framing", "background") if name in said)
     if not (looks or taken or colour or "medium" in said):
         return ""

@@ -1,6 +1,7 @@
 """Bringing a decoder's captions into line with the facts, and adding some that need no decoder."""
 
 import re
+from collections.abc import Iterator
 from itertools import combinations
 
 from ..language.ban import ban_of
@@ -18,7 +19,7 @@ from ..language.phrases import (
     without_identity,
 )
 from ..language.things import BROADEST, Thing, is_place, lexicon
-from ..language.words import WORDS, capitalized, lists, replaced, without
+from ..language.words import LOOKS, WORDS, capitalized, lists, replaced, without
 from ..settings import Settings
 from .evidence import Evidence, Photo
 from .facts import Facts, family_of, lineage_of
@@ -44,7 +45,9 @@ def ground(drafts: list[str], photo: Photo, evidence: Evidence) -> list[str]:
     if subject and _is_new_to_the_store(subject, facts):
         return list(dict.fromkeys([plainest, f"{capitalized(subject.phrase)}."]))
     if evidence.copies_captions:
-        return list(photo.ballots[:1])
+        ban = ban_of(settings.banned)
+        may_break = plainest and any(ban.is_in(ban.reworded(text)) for text in photo.ballots[:1])
+        return [*photo.ballots[:1], *([plainest] if may_break else [])]
     mended = [_mended(text, facts, settings) for text in dict.fromkeys([*drafts, *photo.ballots[:_STORED_DRAFTS]])]
     shortened = (part for text in mended for part in _beginnings(text))
     return list(filter(None, dict.fromkeys([*photo.added, *mended, *shortened, plainest]))) or drafts
@@ -122,18 +125,32 @@ def _mended(text: str, facts: Facts, settings: Settings) -> str:
     least, subject = settings.fact_threshold, named_subject(facts, settings)
     original = text
     text = in_one_number(without_identity(text if "tone" in facts.aspects else without_grey(text)))
-    described = {term.phrase for term in terms_of(text) if term.is_head}
-    described -= {phrase.start for phrase in phrases_of(text) if ends_on_a_verb(phrase)}
-    verbs = {found.end + 1 for found in lexicon().mentions(text) if found.is_plural}  # "Two workers install panels".
-    for term in sorted(terms_of(text), key=lambda term: -term.start):  # From the end, so that the rest stay in place.
-        is_describing = not (term.kind == "action" or term.is_head or term.start in verbs)  # "A red brick wall".
-        if is_describing and term.phrase in described and facts.of_term(term) < least:
-            text = without(text, term.start, term.end)
+    guesses = sorted(_guessed_descriptions(text, facts, least), key=lambda term: term.start)
+    for term in reversed(guesses):  # From the end, so that the rest stay in place.
+        text = without(text, term.start, term.end)
     for term in reversed(terms_of(text)):
         if term.is_head and (thing := _backed(term, facts, least)) and thing.name != term.name:
             text = renamed(text, term, thing)
     text = _sharpened(text, subject) if subject else text
     return text if text == original else without_gender(text)
+
+
+def _guessed_descriptions(text: str, facts: Facts, least: float) -> Iterator[Term]:
+    """The words before a noun that are in doubt, and any that may form a compound with them."""
+    terms, unclear = terms_of(text), {phrase.start for phrase in phrases_of(text) if ends_on_a_verb(phrase)}
+    verbs = {found.end + 1 for found in lexicon().mentions(text) if found.is_plural}  # "Two workers install panels".
+    genders = (term for term in terms if term.kind == "person" and not term.is_head)  # "A male surfer".
+    yield from (term for term in genders if facts.gender_share(term.name) < _SURE_GENDER)
+    for head in (term for term in terms if term.is_head and term.phrase not in unclear):
+        own = (term for term in terms if term.phrase == head.phrase and term.kind != "action")
+        describing = [term for term in own if not (term.is_head or term.start in verbs)]
+        yield from (term for term in describing if term.kind == "colour" and facts.of_term(term) < least)
+        others = [term for term in describing if term.kind not in ("colour", "person")]
+        doubtful = [term for term in others if facts.of_term(term) < least]
+        if head.name in lexicon() and head.name not in WORDS["vague_nouns"] and _backed(head, facts, least):
+            yield from others if doubtful else ()  # "A flat screen television" is no "screen television".
+        elif all(term.name in LOOKS for term in others):
+            yield from doubtful
 
 
 def without_grey(text: str) -> str:
@@ -185,11 +202,19 @@ def _beginnings(text: str) -> list[str]:
 
 def _plainest(facts: Facts, settings: Settings) -> str:
     """Such as "A newt on sand." or "A woman wearing a feather boa."."""
-    strong = [thing for thing in facts.nouns(settings.fact_threshold) if thing.name != "person"]
-    thing = named_subject(facts, settings) or next((each for each in strong if not is_place(each)), None)
+    ban, strong = ban_of(settings.banned), facts.nouns(settings.fact_threshold)
+    things = [
+        named_subject(facts, settings),
+        *(each for each in strong if each.name != "person" and not is_place(each)),
+    ]
+    thing = next((each for each in things if each and ban.stand_in(each)), None)
+    person = person_phrase(facts) if facts.of_noun("person") >= _SURE_PERSON else ""
     words = [thing.phrase] if thing else []
-    if facts.of_noun("person") >= _SURE_PERSON:
-        words = [person_phrase(facts), *([_WITH_A_PERSON.get(thing.general, "with")] if thing else []), *words]
+    if person and not ban.is_in(ban.reworded(person)):
+        words = [person, *([_WITH_A_PERSON.get(thing.general, "with")] if thing else []), *words]
     if thing and not is_place(thing):
         words += filter(None, [facts.setting_beside(thing.name)])
+    if not words and (person or any(things)):  # They are all banned.
+        places = (each.phrase for each in strong if is_place(each) and each.name not in WORDS["no_tags"])
+        words = [next((place for place in places if not ban.is_in(place)), "a picture")]
     return capitalized(" ".join(words)) + "." if words else ""
