@@ -55,7 +55,9 @@ class Report:
 
     def add_run(self, run: Run) -> None:
         if any(len(result.neighbours) for result in run.results):
-            self.figures[2], self.figures[3] = _retrieval_figure(run), _attention_figure(run)
+            self.figures[2] = _retrieval_figure(run)
+        if run.captioner.configured(**run.options).settings.k:
+            self.figures[3] = _attention_figure(run)
         # Evenly spaced from the best score to the worst, so that the examples are not a selection of successes.
         ranked = np.argsort(-run.cider, kind="stable")
         places = np.linspace(0, len(ranked) - 1, min(_EXAMPLES, len(ranked))).round().astype(int)

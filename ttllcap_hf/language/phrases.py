@@ -16,6 +16,7 @@ _BEFORE_A_NOUN = DETERMINERS | LOOKS | {"and"}
 _NO_CLAIM = WORDS["pictures"] | WORDS["amounts"] | WORDS["parts"] | WORDS["adjectives"] | DETERMINERS
 _NO_CLAIM -= set(SEXES.values())
 _NO_DETAIL = DETERMINERS | LINKS | WORDS["sizes"] | WORDS["amounts"] | WORDS["pictures"] | {"named", "called"}
+_NO_NAME = DETERMINERS | LINKS | {"i", "tv"}
 _LONGEST_PHRASE = 12  # In words, beyond which a phrase is not looked back on.
 REMEMBERED = 30_000  # The same captions are near many photos.
 Token = re.Match[str]
@@ -219,7 +220,7 @@ def _stem(verb: str) -> str:
 
 
 def is_name(word: str) -> bool:
-    return word[:1].isupper() and word.lower() not in DETERMINERS | LINKS | {"i", "tv"}
+    return word[:1].isupper() and word.lower() not in _NO_NAME
 
 
 def without_gender(text: str) -> str:

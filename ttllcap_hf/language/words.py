@@ -51,7 +51,7 @@ def plural_of(name: str) -> str:
     """Of a noun, or of a name such as "snow goose" or "bird of prey"."""
     head, of, rest = name.partition(" of ")
     start, space, word = head.rpartition(" ")
-    if ending := next((ending for ending in _ENDINGS if word.endswith(ending)), None):
+    if ending := next(filter(word.endswith, _ENDINGS), None):
         word = word.removesuffix(ending) + _ENDINGS[ending]
     else:
         word = _IRREGULAR.get(word) or _with_s(word)

@@ -66,7 +66,8 @@ def prompt_context(settings: Settings, captions: Sequence[str], slots: Slots | N
 
 def tokenize_text(tokenizer: Any, texts: list[str]) -> list[list[int]]:
     """Tokenizes people's words, in which a special token's spelling is just text."""
-    return tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]
+    options = {"add_special_tokens": False, "split_special_tokens": True, "return_attention_mask": False}
+    return tokenizer(texts, verbose=False, **options)["input_ids"]
 
 
 class PromptWriter:
