@@ -9,7 +9,7 @@ captions_per_prompt: 5
 central_targets: 3
 even_style: true
 paper_noise: 0.0
-retrieval_noise: 0.18
+retrieval_noise: 0.13
 
 k: 0
 voted_words: 24
@@ -25,5 +25,5 @@ fact_threshold: 0.6
 
 holdout: 0.02
 learning_rate: 4.0e-4
-per_device_train_batch_size: 16
+per_device_train_batch_size: 20
 num_train_epochs: 10
