@@ -12,6 +12,8 @@ def defer_package() -> None:
     package, loader = module_from_spec(spec), spec.loader
 
     def finish_importing(name: str) -> Any:
+        if find_spec(f"{spec.name}.{name}"):  # `from . import starter` asks first, and imports the module if refused.
+            raise AttributeError(name)
         del package.__dict__["__getattr__"]
         loader.exec_module(package)
         return getattr(package, name)

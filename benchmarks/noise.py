@@ -29,6 +29,7 @@ def main() -> None:
     names = [str(number) for number in range(len(captions))]
     encoder = SimpleNamespace(
         name=arguments.pairs.name,
+        revision=None,
         fingerprint=[],
         weights_digest="",
         text_preparation="as_written",

@@ -7,25 +7,26 @@ save_trained_only: true
 
 query: siblings
 captions_per_prompt: 5
+central_targets: 3
 even_style: true
 paper_noise: 0.0
-retrieval_noise: 0.18
+retrieval_noise: 0.13
 
-k: 4
-num_beams: 10
+k: 0
+voted_words: 24
+prompt_ending: "Caption:"
+num_beams: 5
 consensus: 128
 consensus_share: 0.02
 agreement_unit: words
-guidance: 90
-shortlist: 256
-repeat_penalty: 3
-supported_weight: 0.0015
+guidance: 30
+repeat_penalty: 1
 finished_weight: 1
 fact_threshold: 0.6
+shortlist: 256
 naming: 1.15
 
-learning_rate: 3.0e-4
-per_device_train_batch_size: 8
-max_steps: 200
-logging_steps: 10
+learning_rate: 4.0e-4
+per_device_train_batch_size: 20
+max_steps: 1400
 save_strategy: "no"

@@ -156,7 +156,7 @@ def checkpoint(tmp_path_factory, train, photo_paths):
 @pytest.fixture(scope="session")
 def tiny_starter(tmp_path_factory, train_flags, captions):
     folder = tmp_path_factory.mktemp("starter") / "checkpoint"
-    flags = [flag for flag in train_flags(None, max_steps=80)[1:] if not flag.startswith("--output_dir")]
+    flags = [flag for flag in train_flags(None, max_steps=160)[1:] if not flag.startswith("--output_dir")]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("ttllcap_hf.starter.CAPTION_FILES", [captions])
         assert build(folder, flags) == 0

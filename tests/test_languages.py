@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import world
@@ -30,7 +31,8 @@ def test_a_language_without_spaces_trains_captions_and_scores(ttllcap, train, ch
     captioner = load_captioner(train(tmp_path / "run", "best.yaml", **changes, **SETTINGS))
     (output,) = captioner(photo_paths[0], return_details=True)
     prompt = captioner.processor.tokenizer.decode(captioner.processor(images=photo_paths[0])["input_ids"][0])
-    assert prompt == f"相似：{''.join(found['caption'] for found in output['retrieved'])}图中是"
+    retrieved = "".join(found["caption"] for found in output["retrieved"])
+    assert re.fullmatch(rf"相似：{retrieved}\d( \w)+图中是", prompt)
     assert " " not in output["generated_text"] and output["agreement"] > 0
 
     flags = ["evaluate", "--model", tmp_path / "run", "--data", chinese_photos, "--no_meteor"]

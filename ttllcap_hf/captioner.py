@@ -82,15 +82,16 @@ class Captioner:
         corrections = self._near_corrections(vectors, images)
         has_facts = details or settings.needs_facts or any(corrections)
         consensus, voters = settings.consensus_size(size), voters_in(size) if has_facts else 0
+        shown = _SHOWN_VOTERS if settings.voted_words and not settings.k else 0  # In place of the prompt's captions.
 
-        found = self.retriever.condition(queries, self._writer(), max(consensus, voters), exclusions)
+        found = self.retriever.condition(queries, self._writer(), max(consensus, voters, shown), exclusions)
         nearest = [voting_texts(each, consensus, added_from) for each in found.neighbours]
         ballots = [voting_texts(each, voters, added_from) for each in found.neighbours]
         facts = find_facts(queries, ballots, found.neighbours, self.encoder(), wording, settings) if has_facts else ()
 
-        prompted = [prompt.retrieved for prompt in found.prompts]
-        if found.votes and not settings.k:
-            prompted = [each.first(_SHOWN_VOTERS) for each in found.neighbours]
+        prompted = (
+            [each.first(shown) for each in found.neighbours] if shown else [each.retrieved for each in found.prompts]
+        )
         added = [leading_added(each, added_from) for each in found.neighbours]
         columns = queries, prompted, nearest, ballots, facts, corrections, readings, added
         photos = list(starmap(Photo, zip_longest(*columns)))

@@ -50,7 +50,7 @@ def test_the_sweep_and_the_report(ttllcap, checkpoint, photos, tmp_path):
     (data / "metadata.jsonl").write_text(lines)
     flags = ["--data", data, "--model", checkpoint, "--num_beams", 1]
     status, out, _ = ttllcap("analyze", *flags, "--sweep", "k=0,6", "order=random", "--output", tmp_path / "r.html")
-    assert status == 0 and {"as saved", "k=0", "k=6", "order=random", "the real photo"} <= rows(out).keys()
+    assert status == 0 and {"num_beams=1", "k=0", "k=6", "order=random", "the real photo"} <= rows(out).keys()
     alone = json.loads(ttllcap("evaluate", *flags, "--k", 0, "--no_meteor")[1])
     assert rows(out)["k=0"][3] == f"{alone['cider']:.1f}"
 

@@ -18,7 +18,7 @@ def omp_set_num_threads(count): print("faiss has", count)
 """
 # The stand-ins can take neither entry further than its first import of a library.
 SCRIPT = """
-import contextlib, os, sys, tqdm.auto, urllib.request, ttllcap_command
+import contextlib, os, sys, tqdm.auto, urllib.request, zoneinfo, ttllcap_command
 sys.platform, sys.argv[1:] = "darwin", ["publish", "folder", "user/model"]
 sys.modules.update(transformers=None, huggingface_hub=None)
 with contextlib.suppress(ImportError, AttributeError):

@@ -67,6 +67,8 @@ def test_two_processes_do_what_one_does(root, ttllcap, train_flags, checkpoint, 
 
     first, second = (json.loads((tmp_path / f"report{rank}of2.json").read_text()) for rank in (0, 1))
     assert first["statuses"] == second["statuses"] == [0, 0, 0, 0, 0, 1]
+    for folder in (one, two):
+        (folder / ".ttllcap.captions.jsonl.log").unlink()  # It holds the time.
     assert contents(two) == contents(one) and out.count('"bleu1": ') == outputs[1][1].count('"bleu1": ')
     assert json.loads((two / "scores.json").read_text())["images"] == 12
     assert (len(first["shards"]), len(second["shards"])) == (2, 1)

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -45,7 +47,7 @@ def test_the_layout_of_a_packed_row():
 
 
 @pytest.mark.parametrize(
-    "changes", [{}, {"paper_noise": 0}, {"mmr_lambda": -0.5, "k": 8}, {"configuration": "best.yaml"}]
+    "changes", [{}, {"paper_noise": 0}, {"mmr_lambda": -0.5, "k": 8}, {"query": "siblings", "captions_per_prompt": 5}]
 )
 def test_no_prompt_holds_its_target_or_its_group_and_only_targets_are_labelled(prepare, changes):
     collator, dataset = prepare(**changes)
@@ -55,6 +57,15 @@ def test_no_prompt_holds_its_target_or_its_group_and_only_targets_are_labelled(p
         assert prompt.startswith("Similar images show") and prompt.endswith(". This image shows")
         assert not any(f" {collator.captions[at].text}" in prompt.replace(". This", " .") for at in row.group)
     assert sorted(at for row in rows for at in row.targets) == list(range(240))
+
+
+def test_no_caption_votes_for_itself_and_the_one_least_like_its_siblings_is_no_target(prepare):
+    texts = ["a red square .", "the red square at night .", "a red square at night .", "zebras graze quietly"]
+    own = [CaptionRow(text, "own") for text in texts]
+    collator, rows = prepare(texts=own, configuration="best.yaml", retrieval_noise=0, holdout=0)
+    ((prompt, labelled),) = prompts_and_targets(collator, [rows[0]])
+    assert sorted(labelled.split("<|endoftext|>")) == ["", *sorted(f" {text}" for text in texts[:3])]
+    assert re.fullmatch(r"\d[\w ]+ Caption:", prompt) and "zebras" not in prompt
 
 
 def test_a_copy_of_the_target_under_another_id_or_spelling_is_not_retrieved(prepare):

@@ -32,7 +32,7 @@ def test_pasted_captions_give_what_the_same_datastore_gives(checkpoint, photos, 
     """That is, with naming off for the starter alone, and there only if it is not asked for."""
     model, photo = shutil.copytree(checkpoint, tmp_path / "model"), photos / "red_square.png"
     config = json.loads((model / "processor_config.json").read_text())
-    config["settings"] |= {"naming": 100.0, "consensus": 3, "guidance": 1000.0}
+    config["settings"] |= {"naming": 100.0, "fact_threshold": 0.6, "consensus": 3, "guidance": 1000.0}
     (model / "processor_config.json").write_text(json.dumps(config))
 
     def agreed(name, **options):

@@ -254,7 +254,8 @@ def test_keys_wait_for_a_filter_an_undo_and_a_replacement(start, visit, many):
     shows(page, "00", accepted=1)
     with delayed(page, "undo"):
         press(page, "u", "e", *" Usual", "Enter")
-    expect(page.locator("#said")).to_contain_text("Saved")
+    expect(page.locator("#list")).to_contain_text("42. Usual")
+    expect(page.locator("#accepted")).to_have_text("1 of 60 accepted")
     assert accepted_captions(many) == {"42.png": "A dog, number 42. Usual"}
 
     with delayed(page, "rows"):

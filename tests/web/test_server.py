@@ -130,7 +130,7 @@ def test_parameters_come_in_json_or_in_the_query(url, captioner, files):
     assert post(url, {"inputs": text, "parameters": nested}) == expected
     assert post(url, files[0], "/?max_new_tokens=2&num_beams=4&num_return_sequences=2&k=2") == expected
     _, (details,) = post(url, {"inputs": f"data:image/png;base64,{text}", "parameters": {"return_details": True}})
-    assert len(details["retrieved"]) == 4 and len(details["tags"]) == 5 and 0 < details["confidence"] < 1
+    assert len(details["retrieved"]) == 4 and details["tags"][0] == "pillar" and 0 < details["confidence"] < 1
 
 
 @pytest.mark.parametrize("end", [0, 1])
