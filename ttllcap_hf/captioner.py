@@ -107,7 +107,7 @@ class Captioner:
 
     @property
     def beams(self) -> int:
-        return self.model.generation_value("num_beams", self.generation) or 1
+        return self.model.beams_for(self.generation)
 
     @property
     def tokenizer(self) -> Any:
@@ -141,7 +141,7 @@ class Captioner:
         return replace(self, retriever=replace(self.retriever, store=store.to(self.lazy_encoder.device)))
 
     def batch_size(self) -> int:
-        return default_batch_size(self.model, self.beams)
+        return default_batch_size(self.model, self.beams, self.settings.shortlist > 0)
 
     def encode(self, images: Iterable[ImageSource]) -> np.ndarray:
         return np.array(list(stream_vectors(self.encoder(), images)))

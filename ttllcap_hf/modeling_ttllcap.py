@@ -244,6 +244,13 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         own = arguments.get(name), getattr(arguments.get("generation_config"), name, None)
         return next((value for value in own if value is not None), getattr(self.generation_config, name))
 
+    def beams_for(self, arguments: Mapping[str, Any]) -> int:
+        """A call's own, or else the checkpoint's, which grow to as many as the call wants captions."""
+        beams = self.generation_value("num_beams", arguments) or 1
+        if arguments.get("num_beams") or self.generation_value("do_sample", arguments):
+            return beams
+        return max(beams, self.generation_value("num_return_sequences", arguments) or 1)
+
     def room_after(self, attention_mask: torch.Tensor) -> int:
         """How many tokens can follow the longest prompt."""
         return window(self.config) - int(attention_mask.sum(1).max())

@@ -54,6 +54,9 @@ def test_a_small_stores_caption_is_cut_only_by_the_calls_own_limit(checkpoint, p
 def test_what_a_search_cannot_give_is_refused(captioner, photo_paths):
     with pytest.raises(TTLLCapError, match="at most num_beams"):
         captioner(photo_paths[0], num_beams=1, num_return_sequences=2)
+    assert captioner(photo_paths[0], num_return_sequences=7) == captioner(
+        photo_paths[0], num_return_sequences=7, num_beams=7
+    )
     with pytest.raises(TTLLCapError, match="can't be used with style"):
         captioner.model.generate(**captioner.processor(photo_paths[0], style="tags"), return_dict_in_generate=True)
 

@@ -167,7 +167,7 @@ def test_bad_requests_get_one_sentence(url, files, photo_paths):
         ({"inputs": text, "parameters": {"generate_kwargs": {"num_beams": 17}}}, 400, "from 1 to 16"),
         ({"inputs": text, "parameters": {"k": True}}, 400, "whole number"),
         ({"inputs": text, "parameters": {"guidance": float("nan")}}, 400, "a number"),
-        ({"inputs": text, "parameters": {"num_return_sequences": 9}}, 400, "at most num_beams"),
+        ({"inputs": text, "parameters": {"num_return_sequences": 9, "num_beams": 2}}, 400, "at most num_beams"),
     ]:
         found, answer = post(url, body)
         assert found == status and message in answer["error"] and len(answer["error"]) < 500, (message, answer)

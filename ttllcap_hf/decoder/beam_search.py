@@ -177,9 +177,9 @@ class _Beams:
                 self.cross_terms = self.cross_terms[:, kept]
 
 
-def default_batch_size(model: Any, beams: int) -> int:
-    if model.device.type == "cpu":
-        return 64 if beams <= 3 else max(min(_CPU_ROWS // beams, 12), 1)
+def default_batch_size(model: Any, beams: int, has_shortlist: bool = False) -> int:
+    if model.device.type == "cpu":  # With a shortlist, each image has an output head of its own in memory.
+        return 64 if beams <= 3 and not has_shortlist else max(min(_CPU_ROWS // beams, 24), 1)
     if model.device.type != "cuda":
         return 64
     return fitting_batch_size(model.config.get_text_config(), beams, free_bytes(model.device))

@@ -23,11 +23,11 @@ def decode(model: Any, arguments: Mapping[str, Any], evidence: Evidence) -> Draf
     if evidence.copies_captions or evidence.settings.style == "tags":
         # The checkpoint's limit is for its decoder, and would cut a user's own caption.
         return Drafts([[] for _ in evidence.photos], wanted or 1, arguments.get("max_new_tokens"))
-    beams, samples = (model.generation_value(name, arguments) for name in ("num_beams", "do_sample"))
-    require(samples or (wanted or 1) <= (beams or 1), "num_return_sequences", wanted, "at most num_beams")
-    settings, changes, most_tokens = evidence.settings, {}, None
+    beams, samples = model.beams_for(arguments), model.generation_value("do_sample", arguments)
+    require(samples or (wanted or 1) <= beams, "num_return_sequences", wanted, "at most num_beams")
+    settings, changes, most_tokens = evidence.settings, {"num_beams": beams}, None
     if settings.has_choice:
-        changes["num_return_sequences"] = max(beams or 1, wanted or 1)
+        changes["num_return_sequences"] = max(beams, wanted or 1)
         if samples:
             changes["num_beams"] = 1  # Beams that sample are nearly alike; independent samples make better drafts.
     if limit and (settings.finished_weight or settings.limits_words or settings.fact_threshold):

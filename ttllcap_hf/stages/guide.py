@@ -9,6 +9,7 @@ from .avoid import Rules
 from .evidence import Evidence
 from .retrieve import without_banned
 
+_UNLIKELY, _MOST_BEHIND, _PER_STEP_BEHIND = 2.5, 5, 3
 _GOING_ON = 100.0  # What a second sentence costs.
 
 
@@ -64,6 +65,9 @@ class Steering:
     def add_bonus(
         self, log_probs: torch.Tensor, images: torch.Tensor, written: torch.Tensor, shortlist: Shortlist | None = None
     ) -> None:
+        if _UNLIKELY:
+            behind = log_probs.amax(-1, keepdim=True) - log_probs
+            log_probs -= behind.sub_(_UNLIKELY).clamp_(0, _MOST_BEHIND).mul_(_PER_STEP_BEHIND)
         if self._guide is not None:
             self._guide.add_bonus(log_probs, images, written, shortlist)
         self._rules.add_bonus(log_probs, images, written, shortlist)
