@@ -14,11 +14,12 @@ retrieval_noise: 0.13
 k: 0
 voted_words: 24
 prompt_ending: "Caption:"
-num_beams: 5
-consensus: 128
+num_beams: 10
+consensus: 256
 consensus_share: 0.02
 agreement_unit: words
-guidance: 30
+guidance: 45
+shortlist: 256
 repeat_penalty: 1
 finished_weight: 1
 fact_threshold: 0.6

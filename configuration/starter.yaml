@@ -1,4 +1,4 @@
-# The starter model's adapter: best.yaml, with names from the vocabulary. Its card has the command.
+# The starter model's adapter: best.yaml, with a lighter search and with names from the vocabulary. Its card has the command.
 # The encoder is that of --datastore, or else SigLIP 2.
 decoder: distilbert/distilgpt2
 
@@ -15,7 +15,7 @@ retrieval_noise: 0.13
 k: 0
 voted_words: 24
 prompt_ending: "Caption:"
-num_beams: 5
+num_beams: 4
 consensus: 128
 consensus_share: 0.02
 agreement_unit: words
@@ -29,4 +29,5 @@ naming: 1.15
 learning_rate: 4.0e-4
 per_device_train_batch_size: 20
 max_steps: 1400
-save_strategy: "no"
+holdout: 0.02
+save_steps: 350

@@ -12,13 +12,13 @@ from .corpora.captions import CaptionRow
 from .datastore.derived import cached_datastore, with_added
 from .hub.processor_files import load_processor
 from .modeling_ttllcap import TTLLCapModel
-from .settings import Settings
 from .speed.conversion import load_converted
 from .speed.precision import Precision
 from .support.errors import TTLLCapError
 from .support.pretrained import loading
 
-_FAST_BEAMS, _FAST_K, _FAST_CONSENSUS, _FAST_SHORTLIST = 5, 3, 32, 64
+_FAST_BEAMS = 3
+_FAST_SETTINGS: dict[str, Any] = {"shortlist": 128, "similarity_weight": 0.0}
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def load_parts(
     if precision.fast:
         config = captioner.model.generation_config
         config.num_beams = min(config.num_beams or 1, _FAST_BEAMS)
-        captioner = replace(captioner, settings=_fast_settings(captioner.settings))
+        captioner = captioner.configured(**_FAST_SETTINGS)
     return _with_captions(captioner, sources, device)
 
 
@@ -77,16 +77,6 @@ def _as_starter(captioner: Captioner, sources: Sources, device: torch.device) ->
     captioner.lazy_encoder.to(device)  # The adapter reads only the prompt, so any encoder serves, with its own index.
     captions = [CaptionRow(text, None) for text in own.table["caption"].to_pylist()]
     return captioner.with_store(cached_datastore(captions, captioner.lazy_encoder.get(), own.directory))
-
-
-def _fast_settings(settings: Settings) -> Settings:
-    is_guided = settings.consensus and settings.guidance  # Otherwise the prompt is all that the decoder has.
-    return settings.updated(
-        k=min(settings.k, _FAST_K) if is_guided else settings.k,
-        consensus=min(settings.consensus, _FAST_CONSENSUS),
-        shortlist=_FAST_SHORTLIST,
-        similarity_weight=0.0,
-    )
 
 
 def _with_captions(captioner: Captioner, sources: Sources, device: torch.device) -> Captioner:

@@ -61,9 +61,6 @@ class Settings:
     repeat_penalty: float = setting(0.0, "With guidance: what a word's log-probability loses once it has been written.")
     similarity_weight: float = setting(0.0, "Weight of the encoder's image-text similarity in the choice.")
     finalists: int = setting(0, "That similarity is computed for only so many of the best candidates; 0 for all.")
-    supported_weight: float = setting(
-        0.0, "With consensus: what a candidate loses for a word that those captions lack."
-    )
     finished_weight: float = setting(0.0, "What a candidate loses if it ends where the store's captions go on.")
     fact_threshold: float = setting(0.0, "A caption names nothing that is less probable than this; 0 for no check.")
     naming: float = setting(0.0, "With fact_threshold: how readily the vocabulary names a subject; 0 for never.")

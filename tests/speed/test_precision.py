@@ -72,8 +72,7 @@ def test_fast_takes_fewer_beams_and_still_names_things(starter, checkpoint, phot
     many.model.generation_config.num_beams = 10
     many.save_pretrained(tmp_path)
     fast = load_captioner(tmp_path, fast=True, consensus=8, guidance=10.0)
-    assert fast.model.generation_config.num_beams == 5 and fast.captioner.settings.shortlist
-    assert (fast.captioner.settings.k, load_captioner(fast=True).captioner.settings.k) == (4, 3)
+    assert fast.model.generation_config.num_beams == 3 and fast.captioner.settings.shortlist
     assert world.count_named(fast, photo_paths) >= 11
     with pytest.raises(TTLLCapError, match="drop it, or corrections"):
         load_captioner(tmp_path, fast=True, corrections=tmp_path)

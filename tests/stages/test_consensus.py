@@ -14,7 +14,7 @@ from ttllcap_hf.decoder.ngrams import NgramWeights
 from ttllcap_hf.decoder.votes import Votes
 from ttllcap_hf.records import NO_NEIGHBOURS, Candidate, rank_weights
 from ttllcap_hf.settings import Settings
-from ttllcap_hf.stages.choose import choose, pairwise, supported
+from ttllcap_hf.stages.choose import choose, pairwise
 from ttllcap_hf.stages.evidence import Evidence, Photo
 from ttllcap_hf.stages.guide import Guide
 from ttllcap_hf.stages.wording import Wording
@@ -117,17 +117,6 @@ def test_a_written_word_is_marked_down_and_short_words_are_not(gpt2):
     guide = Guide(Votes(voters, wording.written_weights), 0.0, wording.word_forms, 3.0)
     guide.add_bonus(scores, torch.zeros(1, dtype=torch.long), torch.tensor([[written]]))
     assert scores[0, 0, written].tolist() == [0, -3, -3, 0, 0] and scores.sum() == -6
-
-
-def test_a_word_that_no_neighbour_has_costs_one(gpt2):
-    wording = Wording(AutoTokenizer.from_pretrained(gpt2), " ", world.CAPTIONS, "words")
-    photo = Photo(np.ones(4), NO_NEIGHBOURS, ["a red kite", "one red kite"])
-    scores = supported(
-        ["a red kite", "a blue kite with hat"],
-        photo,
-        Evidence(Settings(consensus=2), [photo], wording, ("", None), store_size=9),
-    )
-    assert scores == pytest.approx(np.array([0, -2]))  # "blue" is common in this store, so it is not counted.
 
 
 def test_only_finalists_meet_the_encoder_and_they_come_first(captioner, photo_paths):

@@ -37,7 +37,8 @@ def upgrade(saved: dict[str, Any]) -> dict[str, Any]:
     if saved["format_version"] < 3:
         saved = saved | {"text_preparation": AS_WRITTEN}
     if saved["format_version"] < 4:
-        settings = {name: value for name, value in saved["settings"].items() if name != "subject_template"}
+        gone = ("subject_template", "supported_weight")
+        settings = {name: value for name, value in saved["settings"].items() if name not in gone}
         if settings.get("naming"):  # A name no longer goes through the prompt, and needs the facts.
             settings["fact_threshold"] = 0.6
         saved = saved | {"encoder_revision": None, "settings": settings}

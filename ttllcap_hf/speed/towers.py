@@ -9,8 +9,8 @@ from torch import nn
 from torch.nn.functional import gelu, linear, scaled_dot_product_attention
 
 CPU_PHOTOS = 4  # In a batch, which then stays in the processor's cache.
-# Two blocks in the middle each take away a share of their tokens. Any earlier, and the captions suffer.
-_FIRST_MERGE, _MERGED = 0.42, (0.4, 0.3)
+# Two late blocks each take away a share of their tokens. Any earlier, and the captions suffer.
+_FIRST_MERGE, _MERGED = 0.67, (0.4, 0.3)
 
 
 def suits(config: Any) -> bool:

@@ -1,6 +1,5 @@
 """Ranking a photo's candidates by a weighted sum of scores."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -15,9 +14,8 @@ from .ground import is_sound
 from .wording import Wording
 
 Scorer = Callable[[list[str], Photo, Evidence], np.ndarray]
-SCORE_NAMES = ("score", "agreement", "similarity", "supported", "finished", "facts")
+SCORE_NAMES = ("score", "agreement", "similarity", "finished", "facts")
 LENGTH_SIGMA = 6.0  # CIDEr-D's.
-_DESCRIBERS = 5
 _FACTS_WEIGHT = 0.15  # Agreement is about 0.1.
 _BREAK_EVEN = 0.87  # A likelier thing adds to a caption's score.
 
@@ -45,7 +43,6 @@ def _scorers(evidence: Evidence) -> dict[str, tuple[float, Scorer]]:
     settings = evidence.settings
     weighted: dict[str, tuple[float, Scorer]] = {
         "agreement": (float(settings.consensus > 0), agreement),
-        "supported": (settings.supported_weight * bool(settings.consensus), supported),
         "finished": (settings.finished_weight, finished),
         "facts": (_FACTS_WEIGHT * evidence.is_grounded, coverage),
     }
@@ -92,15 +89,6 @@ def agreement(texts: list[str], photo: Photo, evidence: Evidence) -> np.ndarray:
     """CIDEr-D against the nearest captions, weighted by their rank, with the store as corpus."""
     nearest = photo.nearest
     return pairwise(texts, nearest, evidence.wording) @ rank_weights(len(nearest))
-
-
-def supported(texts: list[str], photo: Photo, evidence: Evidence) -> np.ndarray:
-    """Less the number of uncommon words that five of the nearest captions, drawn by rank, are expected to lack."""
-    wording, nearest, shares = evidence.wording, photo.nearest, Counter[int]()
-    for words, vote in zip(wording.as_words(nearest), rank_weights(len(nearest)), strict=True):
-        shares.update(dict.fromkeys(words, vote))
-    uncommon = ([word for word in set(words) if not wording.is_common(word)] for words in wording.as_words(texts))
-    return np.array([-sum((1 - shares[word]) ** _DESCRIBERS for word in words) for words in uncommon], float)
 
 
 def finished(texts: list[str], photo: Photo, evidence: Evidence) -> np.ndarray:

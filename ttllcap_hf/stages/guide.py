@@ -9,7 +9,8 @@ from .avoid import Rules
 from .evidence import Evidence
 from .retrieve import without_banned
 
-_UNLIKELY, _MOST_BEHIND, _PER_STEP_BEHIND = 2.5, 5, 3
+# A token whose log-probability is this far behind the best loses more, for each further step and up to a limit.
+_UNLIKELY, _PER_STEP_BEHIND, _MOST_BEHIND = 2.5, 3.0, 5.0
 _GOING_ON = 100.0  # What a second sentence costs.
 
 
@@ -58,14 +59,14 @@ class Guide:
 class Steering:
     """All that changes the scores in a search: any guidance, and on top of it what must not be written."""
 
-    def __init__(self, guide: Guide | None, rules: Rules) -> None:
-        self._guide, self._rules = guide, rules
+    def __init__(self, guide: Guide | None, rules: Rules, is_grounded: bool) -> None:
+        self._guide, self._rules, self._is_grounded = guide, rules, is_grounded
         self.shortlist = guide and guide.shortlist
 
     def add_bonus(
         self, log_probs: torch.Tensor, images: torch.Tensor, written: torch.Tensor, shortlist: Shortlist | None = None
     ) -> None:
-        if _UNLIKELY:
+        if self._is_grounded:  # Or a beam that may not end "on a table" would end "on a cheese".
             behind = log_probs.amax(-1, keepdim=True) - log_probs
             log_probs -= behind.sub_(_UNLIKELY).clamp_(0, _MOST_BEHIND).mul_(_PER_STEP_BEHIND)
         if self._guide is not None:
@@ -77,7 +78,7 @@ def guide_for(evidence: Evidence) -> Steering | None:
     settings = evidence.settings
     guide = _consensus_guide(evidence) if settings.consensus and settings.guidance else None
     is_steered = guide or settings.banned or settings.min_words or evidence.is_grounded
-    return Steering(guide, Rules(evidence)) if is_steered else None
+    return Steering(guide, Rules(evidence), evidence.is_grounded) if is_steered else None
 
 
 def _consensus_guide(evidence: Evidence) -> Guide:

@@ -22,7 +22,6 @@ from .prompt import tokenize_text
 
 _AT_ONCE = 1000  # Texts that are tokenized together.
 _RARELY_LAST, _OFTEN_LAST, _FEW_USES = 0.02, 0.04, 5
-_COMMON = 0.1  # Uses per caption.
 _SMALL_STORE = 2000
 _MOST_REMEMBERED = 25_000
 _FORMS, _REPEATABLE = 4, ("the", "and")
@@ -164,9 +163,6 @@ class Wording:
             for word, own, following in zip(found, words, words[1:], strict=False)
             if self._ending_share(own[-1]) >= _OFTEN_LAST and self._is_never_last(following[-1])
         ]
-
-    def is_common(self, token: int) -> bool:
-        return self._endings[0][token] >= _COMMON * len(self.sample)
 
     def _is_never_last(self, token: int) -> bool:
         is_seldom_seen = self._endings[0][token] < 1 / _RARELY_LAST and len(self.sample) < _SMALL_STORE
