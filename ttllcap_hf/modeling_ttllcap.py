@@ -276,7 +276,9 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
             raise TTLLCapError(f"The prompt leaves the decoder room for {room} tokens; lower max_new_tokens or k.")
         if self.gates is not None:
             if votes is None:
-                raise TTLLCapError("This model reads votes; give it all that its processor returns, with voted_words.")
+                raise TTLLCapError(
+                    "This model reads votes: it needs voted_words above 0, and its processor's whole output."
+                )
             guide = Gated(self.gates, votes, guide)
         with steady_attention(self.device):
             if self.runs_unpadded and not others and beam_search.supports(config):

@@ -29,6 +29,11 @@ def test_voted_words_follow_their_strengths_beside_any_captions(tokenizer):
     assert write(tokenizer, ["A dog."], words=words[:2])[2] == "Similar images show A dog. 9 a dog This image shows"
 
 
+def test_a_prompt_that_is_too_long_drops_its_least_voted_words(tokenizer):
+    words = [("red", 1.0), ("square", 0.9), ("x" * 80, 0.1), ("y" * 80, 0.1)]
+    assert write(tokenizer, [], max_tokens=40, words=words)[2] == "9 red square This image shows"
+
+
 def test_prompts_equal_the_papers_templates(tokenizer):
     captions = ["A dog runs.", "a cat", "Two birds ."]
     assert write(tokenizer, [])[2] == "This image shows"

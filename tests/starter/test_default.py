@@ -103,7 +103,7 @@ def has_weights(module, shipped):
 
 
 def test_the_shipped_parts_caption_a_photo_by_default_and_with_the_compact_encoder(shipped_captions, root, ttllcap):
-    photo = root / "docs" / "demo.jpg"
+    photo = root / "docs" / "pictures" / "cat.jpg"
     status, out, err = ttllcap("caption", photo, "--details")
     assert status == 0, err
     row = json.loads(out)

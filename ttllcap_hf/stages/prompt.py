@@ -88,7 +88,7 @@ class PromptWriter:
             self._last_parts = [settings.prompt_ending]
 
     def write(self, retrieved: Sequence[Neighbours], slots: Sequence[Slots]) -> list[Prompt]:
-        """`retrieved` comes most similar first. A prompt that is too long drops its least similar captions."""
+        """`retrieved` comes most similar first. A prompt that is too long drops its last captions, then words."""
         prompts = self._write_all(retrieved, slots)
         for at, prompt in enumerate(prompts):
             if len(prompt.token_ids) > self.max_tokens:
@@ -134,10 +134,12 @@ class PromptWriter:
                 longest, fits = prompt, count
             else:
                 too_many = count
+        if longest is None and slots.words:
+            return self.write([retrieved.first(0)], [slots._replace(words=slots.words[: len(slots.words) // 2])])[0]
         if longest is None:
             raise TTLLCapError(
                 f"The prompt's templates alone pass the {self.max_tokens} tokens that the decoder has room for; "
-                "shorten them, or lower voted_words or max_new_tokens."
+                "shorten them or lower max_new_tokens."
             )
         return longest
 

@@ -170,7 +170,8 @@ def save_recipe(checkpoint: Path, args: TTLLCapTrainingArguments, settings: Sett
 def check_recipe(checkpoint: Path, args: TTLLCapTrainingArguments, settings: Settings) -> None:
     if not (checkpoint / _RECIPE_FILE).is_file():  # Format version 1 wrote it last, so a kill could come before it.
         return
-    saved = json.loads((checkpoint / _RECIPE_FILE).read_bytes())
+    off = {"voted_words": 0, "central_targets": 0}  # A run from before these had neither.
+    saved = off | json.loads((checkpoint / _RECIPE_FILE).read_bytes())
     for name, value in _recipe(args, settings).items():
         if saved.get(name, value) != value:
             raise TTLLCapError(

@@ -19,7 +19,7 @@ from ..processing_ttllcap import TTLLCapProcessor
 from ..settings import Settings
 from ..stages.prompt import PromptWriter, tokenize_text
 from ..support.devices import can_compile, steady_attention
-from ..support.errors import LOGGER, TTLLCapError
+from ..support.errors import LOGGER, TTLLCapError, require
 from ..support.pretrained import DEFAULT_ENCODER
 from ..support.processes import join_processes
 from . import assembly, outputs
@@ -154,6 +154,7 @@ def build_collator(args: TTLLCapTrainingArguments, captions: Sequence[CaptionRow
     )
     writer = PromptWriter(captioner.tokenizer, args.training_settings(captioner.settings), captioner.max_prompt_tokens)
     _report_long_captions(captions, captioner.tokenizer, args.max_new_tokens)
+    require(store is not None or not args.central_targets, "central_targets", args.central_targets, "0 without a store")
     if args.even_style:
         texts = in_even_style([caption.text for caption in captions])
         captions = [caption._replace(text=text) for caption, text in zip(captions, texts, strict=True)]

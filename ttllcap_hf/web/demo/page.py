@@ -116,7 +116,7 @@ def _controls(answers: Answers) -> tuple[gr.Radio, gr.Checkbox, gr.Slider, gr.Sl
     )
     k_info = "How many close captions the model reads first."
     k = gr.Slider(*answers.k_range, start.k, step=1, label="K: captions to read", info=k_info)
-    lambda_info = "Below 0 they are more alike; above 0, less."
+    lambda_info = "With K above 0: below 0 they are more alike; above 0, less."
     mmr_lambda = gr.Slider(-reach, reach, start.mmr_lambda, step=0.05, label="λ: their variety", info=lambda_info)
     pasted = gr.Textbox(
         label="Your own captions",

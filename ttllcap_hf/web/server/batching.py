@@ -55,7 +55,7 @@ class Service:
         return Job(pixels, options, return_details, captioner.read([image]))
 
     def batch_size(self, job: Job) -> int:
-        return self._batch_size(job.options.get("num_beams"))
+        return self._batch_size(self._captioner.model.beams_for({**self._captioner.generation, **job.options}))
 
     def answer(self, jobs: Sequence[Job]) -> list[Answer]:
         captioner = self._captioner.configured(**jobs[0].options)
