@@ -30,9 +30,7 @@ def seeded():
 @pytest.fixture(scope="session", autouse=True)
 def things(tmp_path_factory):
     """The world's vocabulary, in place of the shipped one."""
-    path = tmp_path_factory.mktemp("things") / "things.txt"
-    lines = (f"{shape}: {', '.join(f'{colour} {shape}' for colour in world.COLOURS)}\n" for shape in world.SHAPES)
-    path.write_text("".join(lines))
+    path = world.write_things(tmp_path_factory.mktemp("things") / "things.txt")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("ttllcap_hf.language.things.THINGS_FILE", path)
         yield path

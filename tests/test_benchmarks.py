@@ -122,6 +122,15 @@ def test_naming(benchmark, checkpoint, photos, tmp_path):
     assert sum(map(int, re.findall(r"(?m)\d of (\d+)$", out))) == 10
 
 
+def test_truth(benchmark, checkpoint, photos, tmp_path):
+    rows = ({"file_name": path.name, "objects": ["dog"]} for path in photos.glob("*.png"))
+    (tmp_path / "objects.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    out = benchmark("truth", "--data", photos, "--objects", tmp_path / "objects.jsonl", checkpoint)
+    figures = dict(re.findall(r"(?m)^  (.+): (\S+)$", out))
+    assert (figures["with a colour"], figures["labelled objects named"]) == ("100.0", "0.0")
+    assert float(figures["CIDEr"]) > 100
+
+
 def test_peer(benchmark, checkpoint, photos, tmp_path):
     out = benchmark("peer", "--data", photos, "--model", checkpoint, "--peer", write_chat(tmp_path), "--peer_tokens", 2)
     totals, stages = map(table, out.split("Stages of one batch"))

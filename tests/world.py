@@ -202,6 +202,12 @@ def write_decoder(folder, kind="gpt2", steps=0, chat_template=None, window=512, 
     return folder
 
 
+def write_things(path):
+    lines = (f"{shape}: {', '.join(f'{colour} {shape}' for colour in COLOURS)}\n" for shape in SHAPES)
+    path.write_text("".join(lines))
+    return path
+
+
 def count_named(captioner, photo_paths, **options):
     """How many of the photos of `write_photos` get a caption that names their thing."""
     pairs = zip(photo_paths, captioner(photo_paths, **options), strict=True)

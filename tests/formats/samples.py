@@ -13,6 +13,7 @@ import world
 
 from ttllcap_hf import load_captioner
 from ttllcap_hf.cli import main
+from ttllcap_hf.language import things
 
 CALLS = {
     "as saved": {},
@@ -32,6 +33,7 @@ def captions_of(captioner, folder, **options):
 def write_sample(archive):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "sample")
+        things.THINGS_FILE = world.write_things(Path(scratch, "things.txt"))  # As in the tests.
         encoder, decoder = world.write_siglip(folder / "encoder"), world.write_decoder(Path(scratch, "gpt2"), steps=100)
         world.write_photos(folder / "photos")
         rows = map(json.loads, world.write_captions(Path(scratch, "train.jsonl")).read_text().splitlines())

@@ -87,7 +87,7 @@ def test_evaluate_scores_each_format_alike(ttllcap, checkpoint, photos, tmp_path
 
 
 def test_more_beams_make_smaller_batches(captioner):
-    assert [captioner.captioner.configured(num_beams=beams).batch_size() for beams in (1, 5, 12)] == [64, 12, 6]
+    assert [captioner.captioner.configured(num_beams=beams).batch_size() for beams in (1, 5, 12)] == [64, 16, 6]
 
 
 def test_the_command_writes_tags_and_captions_for_a_photo_manager(

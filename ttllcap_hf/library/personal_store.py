@@ -3,15 +3,12 @@
 import base64
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..support.errors import TTLLCapError
 from .log import STATE_FOLDER, Log, Record
-
-if TYPE_CHECKING:
-    from ..encoders.base import Encoder
 
 STORE_FILE = Path(STATE_FOLDER, "corrections.jsonl")
 
@@ -24,7 +21,7 @@ class EncoderId(NamedTuple):
     fingerprint: list[float]
 
     @classmethod
-    def of(cls, encoder: "Encoder") -> "EncoderId":
+    def of(cls, encoder: Any) -> "EncoderId":
         return cls(encoder.name, encoder.weights_digest, encoder.fingerprint)
 
     def is_like(self, other: "EncoderId") -> bool:
