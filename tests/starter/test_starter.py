@@ -12,7 +12,7 @@ from ttllcap_hf import Datastore, TTLLCapConfig, TTLLCapError, TTLLCapModel, loa
 from ttllcap_hf.corpora.captions import read_captions, text_key
 from ttllcap_hf.language.aspects import own_aspects
 from ttllcap_hf.language.things import read_things
-from ttllcap_hf.stages.vocabulary import descriptions, probes_of
+from ttllcap_hf.stages.vocabulary import descriptions, directions_for, probes_of
 from ttllcap_hf.starter import CAPTION_FILES, CHECKPOINT
 
 
@@ -41,8 +41,12 @@ def test_it_needs_no_model_and_indexes_nothing(starter, ttllcap, photos, photo_p
     assert status == 0 and "Indexing" not in err
     expected = [output[0]["generated_text"] for output in load_captioner()(photo_paths)]
     assert [line.split("\t")[1] for line in out.splitlines()] == expected
-    assert sum(path.split("/")[-1].split("_")[0] in text for path, text in zip(photo_paths, expected, strict=True)) > 9
+    assert world.count_named(load_captioner(), photo_paths) > 9
     assert json.loads(ttllcap("evaluate", "--model", "starter", "--data", photos, "--no_meteor")[1])["cider"] > 100
+
+
+def test_a_starter_built_on_another_encoder_calls_no_photo_blank(starter):
+    assert "blank" in own_aspects().keys() - directions_for(load_captioner().captioner.encoder(), "").aspects.keys()
 
 
 def test_it_takes_another_encoder_and_other_captions(starter, ttllcap, other_clip, photo_paths, tmp_path):

@@ -14,6 +14,7 @@ from ..encoders.base import Encoder, unit
 from ..language import things
 from ..language.aspects import Aspects, Option, own_aspects, users_aspects
 from ..language.things import Thing, lexicon, read_things
+from ..support.pretrained import DEFAULT_ENCODER
 
 SHIPPED = Path(__file__).parents[1] / "starter" / "checkpoint"  # It has the vectors for the starter's encoder.
 _AT_ONCE = 1000  # The vectors are kept in 16 bits, and widened so many at a time.
@@ -112,8 +113,9 @@ def directions_for(encoder: Encoder, users_text: str) -> Directions:
     if key not in _directions:
         own, users = own_aspects(), users_aspects(users_text)
         vectors = _vectors(own, encoder, "aspects") | (_vectors(users, encoder, "your aspects") if users else {})
-        if not shipped_datastore(SHIPPED / "aspects", encoder.preparing(None)):
-            # Its threshold was measured with the starter's encoder alone, and a false "blank" erases all facts.
+        shipped = shipped_datastore(SHIPPED / "aspects", encoder.preparing(None))
+        if not shipped or shipped.info["encoder"] != DEFAULT_ENCODER:
+            # Its threshold was measured with that encoder alone, and a false "blank" erases all facts.
             own = {name: options for name, options in own.items() if name != "blank"}
         _directions.clear()
         _directions[key] = Directions(own | users, vectors)
