@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from weakref import WeakSet
 
 import torch
@@ -27,6 +27,25 @@ _SAMPLE = 256  # Values of each tensor. Reading them all would bring the plain w
 _CONVERTED = WeakSet[nn.Module]()
 Kind = Callable[[Int8Weights], nn.Module]
 Model = TypeVar("Model")
+
+
+class SideBySide(nn.Module):
+    """Linear layers that read the same input. They become one layer in 8 bits, so that it is rounded once."""
+
+    def __init__(self, *layers: nn.Linear) -> None:
+        super().__init__()
+        self.layers: Any = nn.ModuleList(layers)
+
+    @property
+    def weight(self) -> torch.Tensor:
+        return torch.cat([layer.weight for layer in self.layers])
+
+    @property
+    def bias(self) -> torch.Tensor:
+        return torch.cat([layer.bias for layer in self.layers])
+
+    def forward(self, states: torch.Tensor) -> torch.Tensor:
+        return nn.functional.linear(states, self.weight, self.bias)
 
 
 def load_converted(load: Callable[[], Model], convert: Callable[[Model], bool]) -> Model:
@@ -87,14 +106,14 @@ def fit_layers(module: nn.Module, probe: Callable[[], object], first_token: int 
     fitted: dict[str, Int8Weights] = {}
     shapes = []
 
-    def fit(name: str, layer: Conv1D | nn.Linear, inputs: tuple[torch.Tensor, ...]) -> None:
+    def fit(name: str, layer: Any, inputs: tuple[torch.Tensor, ...]) -> None:
         shapes.append(inputs[0].shape)
         rows, length = shapes[0][:2]
         if shapes[-1][:-1].numel() == rows * length:  # A layer that sees only each row's last token costs little.
             typical = inputs[0].reshape(rows, length, -1)[:, first_token:].flatten(0, 1)
             fitted[name] = fit_int8(layer.weight.T if isinstance(layer, Conv1D) else layer.weight, layer.bias, typical)
 
-    layers = {name: layer for name, layer in module.named_modules() if isinstance(layer, Conv1D | nn.Linear)}
+    layers = {name: layer for name, layer in module.named_modules() if isinstance(layer, Conv1D | nn.Linear | SideBySide)}
     hooks = [layer.register_forward_pre_hook(partial(fit, name)) for name, layer in layers.items()]
     try:
         with fastest_products(torch.device("cpu")):

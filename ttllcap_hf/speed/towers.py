@@ -8,7 +8,9 @@ from PIL import Image, ImageDraw
 from torch import nn
 from torch.nn.functional import gelu, linear, scaled_dot_product_attention
 
-CPU_PHOTOS = 4  # In a batch, which then stays in the processor's cache.
+from .conversion import SideBySide
+
+CPU_PHOTOS = 4  # In a batch.
 # Two late blocks each take away a share of their tokens. Any earlier, and the captions suffer.
 _FIRST_MERGE, _MERGED = 0.67, (0.4, 0.3)
 
@@ -22,18 +24,17 @@ class _Block(nn.Module):
     def __init__(self, layer: Any) -> None:
         super().__init__()
         attention, self.heads = layer.self_attn, layer.self_attn.num_heads
-        self.norm1, self.query, self.key = layer.layer_norm1, attention.q_proj, attention.k_proj
-        self.value, self.output = attention.v_proj, attention.out_proj
+        self.norm1, self.output = layer.layer_norm1, attention.out_proj
+        self.query_key_value = SideBySide(attention.q_proj, attention.k_proj, attention.v_proj)
         self.norm2, self.up, self.down = layer.layer_norm2, layer.mlp.fc1, layer.mlp.fc2
 
     def attend(
         self, states: torch.Tensor, mask: torch.Tensor | None, wanted: slice = slice(None)
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """The new states of the `wanted` tokens, and the keys, (rows, heads, tokens, head size)."""
-        normed = self.norm1(states)
-        parts = (self.query(normed[:, wanted]), self.key(normed), self.value(normed))
-        query, key, value = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts)
-        attended = scaled_dot_product_attention(query, key, value, mask)
+        parts = self.query_key_value(self.norm1(states))
+        query, key, value = parts.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        attended = scaled_dot_product_attention(query[:, :, wanted], key, value, mask)
         return self.output(attended.transpose(1, 2).flatten(2)).add_(states[:, wanted]), key
 
     def feed_forward(self, states: torch.Tensor) -> torch.Tensor:
@@ -64,6 +65,16 @@ class PhotoTower(nn.Module):
         self.blocks: Any = nn.ModuleList(map(_Block, stock.encoder.layers))
 
     def forward(self, pixel_values: torch.Tensor, merges: bool = False) -> torch.Tensor:
+        # With so few photos for each thread, a layer's outputs are still in the processor's cache for the next.
+        at_once = 2 * torch.get_num_threads() if pixel_values.is_cpu else len(pixel_values)
+        parts = (self._tokens(share, merges) for share in pixel_values.split(at_once))
+        states, sizes = map(torch.cat, zip(*parts, strict=True))
+        rows = torch.arange(len(states) + -len(states) % CPU_PHOTOS, device=states.device) % len(states)
+        pooled = self._pool(states[rows], sizes[rows])  # A full batch, since a lone row rounds otherwise.
+        return (pooled + self.head.mlp(self.head.layernorm(pooled)))[: len(states)]
+
+    def _tokens(self, pixel_values: torch.Tensor, merges: bool) -> tuple[torch.Tensor, torch.Tensor]:
+        """Their last states, and how many patches each stands for."""
         shares = dict(enumerate(_MERGED, int(_FIRST_MERGE * len(self.blocks)))) if merges else {}
         states = self.embeddings(pixel_values).contiguous()
         sizes, mask = states.new_ones(*states.shape[:2], 1), None
@@ -73,9 +84,7 @@ class PhotoTower(nn.Module):
                 states, sizes = merged(states, sizes, keys.mean(1), count)
                 mask = sizes.log().mT[:, None].contiguous()  # A token draws the attention of all that it stands for.
             states = block.feed_forward(states)
-        rows = torch.arange(len(states) + -len(states) % CPU_PHOTOS, device=states.device) % len(states)
-        pooled = self._pool(self.norm(states)[rows], sizes[rows])  # A full batch, since a lone row rounds otherwise.
-        return (pooled + self.head.mlp(self.head.layernorm(pooled)))[: len(states)]
+        return self.norm(states), sizes
 
     def _pool(self, states: torch.Tensor, sizes: torch.Tensor) -> torch.Tensor:
         """Attention with one fixed query, which can meet the keys' weights before any token does."""
