@@ -1,8 +1,12 @@
 """Starts the `ttllcap` command without the seconds that `import ttllcap_hf` spends on torch and transformers."""
 
+import atexit
+import gc
 import sys
 from importlib.util import find_spec, module_from_spec
 from typing import Any
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def defer_package() -> None:
@@ -26,4 +30,7 @@ def main() -> int:
     defer_package()
     from ttllcap_hf.cli import main as run_command
 
+    # Importing torch and transformers makes millions of objects, and looking for cycles among them takes seconds.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     return run_command()

@@ -20,6 +20,7 @@ from .photos.copies import sketch_of
 from .photos.inputs import TakenImage
 from .records import Candidate, Caption, Reading
 from .settings import SETTING_NAMES, Settings
+from .speed.overlap import overlapped
 from .stages.choose import choose
 from .stages.correct import Suggester, correct
 from .stages.decode import decode
@@ -205,21 +206,21 @@ class Captioner:
         self, photos: Sequence[Any], batch_size: int | None = None, processes: Processes = ALONE, details: bool = False
     ) -> Iterator[list[Caption | TTLLCapError]]:
         """Batch by batch, with its error for a photo that can't be read. Any number of processes gives the same."""
-        size = batch_size or processes.from_main(self.batch_size)
+        size, errors = batch_size or processes.from_main(self.batch_size), list[TTLLCapError]()
+
+        def caption(batch: Sequence[Any], vectors: list[np.ndarray | None]) -> list[Caption | TTLLCapError]:
+            readable = [vector for vector in vectors if vector is not None]
+            images = [photo for photo, row in zip(batch, vectors, strict=True) if row is not None]
+            readings = self.read(images)
+            captions = iter(self.caption_batch(np.stack(readable), (), details, readings, images) if readable else ())
+            # The stream reads ahead, so later errors may be there already.
+            return [errors.pop(0) if vector is None else next(captions) for vector in vectors]
 
         def caption_share(batches: Sequence[list[Any]]) -> Iterator[list[Caption | TTLLCapError]]:
-            errors: list[TTLLCapError] = []
-            stream = stream_vectors(self.encoder(), (photo for batch in batches for photo in batch), errors.append)
-            for batch in batches:
-                vectors = list(islice(stream, len(batch)))
-                readable = [vector for vector in vectors if vector is not None]
-                images = [photo for photo, row in zip(batch, vectors, strict=True) if row is not None]
-                readings = self.read(images)
-                captions = iter(
-                    self.caption_batch(np.stack(readable), (), details, readings, images) if readable else ()
-                )
-                # The stream reads ahead, so later errors may be there already.
-                yield [errors.pop(0) if vector is None else next(captions) for vector in vectors]
+            stream = stream_vectors(self.encoder(), chain.from_iterable(batches), errors.append)
+            if self.model.has_short_steps:
+                return overlapped(batches, stream, caption)
+            return (caption(batch, list(islice(stream, len(batch)))) for batch in batches)
 
         return processes.share(list(batched(photos, size)), caption_share)
 

@@ -36,6 +36,7 @@ from .support.errors import TTLLCapError
 from .support.pretrained import HUB_OPTIONS, pinned
 
 IGNORED = -100
+_SMALL_DECODER = 150e6  # Parameters.
 
 
 class TTLLCapModel(PreTrainedModel, GenerationMixin):
@@ -144,6 +145,12 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
     @property
     def runs_unpadded(self) -> bool:
         return self.decoder.config._attn_implementation == attention.IMPLEMENTATION
+
+    @property
+    def has_short_steps(self) -> bool:
+        """Whether the decoder is so quick on this CPU that more threads would mostly wait."""
+        is_in_int8 = bool(self._int8_decoder) and self.device.type == "cpu"
+        return is_in_int8 and self.decoder.num_parameters() < _SMALL_DECODER
 
     def cross_terms(self, encoder_vectors: torch.Tensor | None) -> torch.Tensor | None:
         if not self.cross_attention:

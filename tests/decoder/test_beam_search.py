@@ -42,7 +42,7 @@ def test_captions_equal_those_of_stock_beam_search(model, options):
     options, inputs = dict(options), prompts()
     if options.pop("guided", False):
         neighbours = np.random.default_rng(SEED).integers(1, 9, (7, 5, 6)).tolist()
-        inputs["guide"] = Guide(Votes(neighbours, NgramWeights([row for rows in neighbours for row in rows])), 100.0)
+        inputs["guide"] = Guide(Votes(neighbours, NgramWeights.of([row for rows in neighbours for row in rows])), 100.0)
     # The captions must end at different lengths, so end tokens are tried until the random decoder's do.
     for stride, first in itertools.product((12, 6, 24, 3), (1, 2, 3)):
         end_ids = list(range(first, 250, stride))
@@ -70,7 +70,7 @@ def test_settings_that_the_fast_search_lacks_are_honoured(model):
 
 def guided(shortlisted):
     neighbours = np.random.default_rng(SEED).integers(2, 40, (7, 5, 6)).tolist()
-    weights = NgramWeights([row for rows in neighbours for row in rows])
+    weights = NgramWeights.of([row for rows in neighbours for row in rows])
     return Guide(
         Votes(neighbours, weights), 100.0, shortlist=shortlisted and Shortlist(neighbours, shortlisted)
     ), neighbours

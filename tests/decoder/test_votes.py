@@ -37,7 +37,7 @@ def test_new_gates_raise_each_logit_by_the_votes_of_the_ngrams_that_it_completes
         for target in own
         for length in range(len(target))
     ]
-    votes = Votes(neighbours, NgramWeights(neighbours[0])).for_targets(targets)
+    votes = Votes(neighbours, NgramWeights.of(neighbours[0])).for_targets(targets)
     np.testing.assert_allclose(Gates().add_to(torch.zeros(len(expected), 5), **votes).detach(), expected, atol=1e-4)
 
 
@@ -45,7 +45,7 @@ def test_new_gates_raise_each_logit_by_the_votes_of_the_ngrams_that_it_completes
 @torch.no_grad()
 def test_a_search_meets_the_probabilities_that_training_does(neighbours, target):
     torch.manual_seed(world.SEED)
-    gates, votes, logits = Gates(), Votes(neighbours, NgramWeights(neighbours[0])), torch.randn(len(target), 5)
+    gates, votes, logits = Gates(), Votes(neighbours, NgramWeights.of(neighbours[0])), torch.randn(len(target), 5)
     torch.nn.init.normal_(gates.output.weight, std=0.1)
     expected = gates.add_to(logits, **votes.for_targets([[], [target]])).log_softmax(1)
     for length, row in enumerate(logits.log_softmax(1)):

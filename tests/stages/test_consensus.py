@@ -49,7 +49,7 @@ def test_guidance_equals_a_plain_loop(neighbours, corpus, length, seed):
     images = torch.arange(1, len(neighbours))  # The first has finished.
     written = torch.from_numpy(np.random.default_rng(seed).integers(0, 5, (len(images), 2, length)))
     scores = torch.zeros(len(images), 2, 5)
-    Guide(Votes(neighbours, NgramWeights(corpus)), 3.0).add_bonus(scores, images, written)
+    Guide(Votes(neighbours, NgramWeights.of(corpus)), 3.0).add_bonus(scores, images, written)
     expected = [
         [[3 * plain_bonus(neighbours[image], beam, token, corpus) for token in range(5)] for beam in beams]
         for image, beams in zip(images, written.tolist(), strict=True)
@@ -114,7 +114,7 @@ def test_a_written_word_is_marked_down_and_short_words_are_not(gpt2):
     wording = Wording(AutoTokenizer.from_pretrained(gpt2), " ", world.CAPTIONS)
     (written,), voters = wording.as_written(["a red square in the"]), [wording.as_written(world.CAPTIONS[:3])]
     scores = torch.zeros(1, 1, len(wording.tokenizer))
-    guide = Guide(Votes(voters, wording.written_weights), 0.0, wording.word_forms, 3.0)
+    guide = Guide(Votes(voters, wording.written.weights), 0.0, wording.word_forms, 3.0)
     guide.add_bonus(scores, torch.zeros(1, dtype=torch.long), torch.tensor([[written]]))
     assert scores[0, 0, written].tolist() == [0, -3, -3, 0, 0] and scores.sum() == -6
 
@@ -129,7 +129,7 @@ def test_only_finalists_meet_the_encoder_and_they_come_first(captioner, photo_pa
 
 
 def test_a_full_stop_ends_a_caption_unless_a_neighbour_goes_on_after_one():
-    guide = Guide(Votes([[[1, 2, 7]], [[1, 7, 2, 7]]], NgramWeights([[1]])), 0.0, stop_and_end=(7, 0))
+    guide = Guide(Votes([[[1, 2, 7]], [[1, 7, 2, 7]]], NgramWeights.of([[1]])), 0.0, stop_and_end=(7, 0))
     scores = torch.zeros(2, 2, 9)
     guide.add_bonus(scores, torch.arange(2), torch.tensor([[[1, 7], [1, 2]]] * 2))
     assert scores[0, 0].tolist() == [0] + [-100] * 8 and scores.count_nonzero() == 8

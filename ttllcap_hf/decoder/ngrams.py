@@ -1,5 +1,6 @@
 """Counting the n-grams of token sequences, by hashed keys."""
 
+from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ def extend_keys(keys: np.ndarray, tokens: np.ndarray) -> np.ndarray:
     return keys * HASH_FACTOR + tokens.astype(np.uint64) + np.uint64(1)
 
 
-def count_grams(sequences: list[list[int]]) -> Grams:
+def count_grams(sequences: Sequence[Sequence[int]]) -> Grams:
     tokens = np.fromiter(chain.from_iterable(sequences), np.int64)
     owner = np.repeat(np.arange(len(sequences)), [len(sequence) for sequence in sequences])
     parts, keys = [], np.zeros(len(tokens) + 1, np.uint64)
@@ -41,19 +42,22 @@ def count_grams(sequences: list[list[int]]) -> Grams:
     return Grams(text[first], orders[first], key[first], last[first], np.diff(np.flatnonzero(first), append=len(key)))
 
 
-class NgramWeights:
-    """Inverse document frequencies in a corpus."""
+class NgramWeights(NamedTuple):
+    """Inverse document frequencies in a corpus. The last entry is for the n-grams that it lacks."""
 
-    def __init__(self, corpus: list[list[int]]) -> None:
+    keys: np.ndarray
+    rarities: np.ndarray
+
+    @classmethod
+    def of(cls, corpus: Sequence[Sequence[int]]) -> "NgramWeights":
         shares = (corpus[start : start + _AT_ONCE] for start in range(0, len(corpus) or 1, _AT_ONCE))
         keys, frequencies = np.unique(np.concatenate([count_grams(share).key for share in shares]), return_counts=True)
-        # The last entry is for the n-grams that the corpus lacks.
-        self._keys = np.append(keys, np.iinfo(np.uint64).max)
-        self._rarity = np.log((len(corpus) + 1) / np.append(frequencies, 1))
+        return cls(np.append(keys, np.iinfo(np.uint64).max), np.log((len(corpus) + 1) / np.append(frequencies, 1)))
 
     def weigh(self, grams: Grams) -> tuple[np.ndarray, np.ndarray]:
         """Each entry's tf-idf weight, and the norm of the weights of its text and order."""
-        places = np.searchsorted(self._keys, grams.key)
-        weights = grams.times * self._rarity[np.where(self._keys[places] == grams.key, places, -1)]
+        keys, entries = np.unique(grams.key, return_inverse=True)  # Few and in order, they are found much sooner.
+        places = np.searchsorted(self.keys, keys)
+        weights = grams.times * self.rarities[np.where(self.keys[places] == keys, places, -1)][entries]
         slots = grams.text * ORDERS + grams.order
         return weights, np.sqrt(np.bincount(slots, weights**2)[slots])

@@ -33,7 +33,7 @@ class Continuations(NamedTuple):
 class Votes:
     """A table with an entry for each image and n-gram. A vote is the share of its captions, by rank, that have it."""
 
-    def __init__(self, neighbours: list[list[list[int]]], ngram_weights: NgramWeights) -> None:
+    def __init__(self, neighbours: Sequence[Sequence[Sequence[int]]], ngram_weights: NgramWeights) -> None:
         """`neighbours` holds the tokens of each image's nearest captions, most similar first."""
         self.neighbours = neighbours
         grams = count_grams([caption for captions in neighbours for caption in captions])

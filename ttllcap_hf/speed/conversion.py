@@ -5,21 +5,18 @@ import hashlib
 import warnings
 import zlib
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakSet
 
 import torch
-from huggingface_hub import cached_assets_path
 from safetensors.torch import load_file, save_file
 from torch import nn
 from transformers.activations import GELUTanh
 from transformers.pytorch_utils import Conv1D
 
-from ..support.errors import TTLLCapError
-from ..support.files import is_intact, seal, staged
+from ..support.cache import read_cached, write_cached
 from .kernels import Int8Linear, Int8Weights, fastest_products, fit_int8, missing_kernels, weight_limit
 
 _METHOD = 1  # Raise it when `fit_int8` or a probe changes, so that no earlier conversion is used.
@@ -113,7 +110,9 @@ def fit_layers(module: nn.Module, probe: Callable[[], object], first_token: int 
             typical = inputs[0].reshape(rows, length, -1)[:, first_token:].flatten(0, 1)
             fitted[name] = fit_int8(layer.weight.T if isinstance(layer, Conv1D) else layer.weight, layer.bias, typical)
 
-    layers = {name: layer for name, layer in module.named_modules() if isinstance(layer, Conv1D | nn.Linear | SideBySide)}
+    layers = {
+        name: layer for name, layer in module.named_modules() if isinstance(layer, Conv1D | nn.Linear | SideBySide)
+    }
     hooks = [layer.register_forward_pre_hook(partial(fit, name)) for name, layer in layers.items()]
     try:
         with fastest_products(torch.device("cpu")):
@@ -137,29 +136,14 @@ def checksum(module: nn.Module) -> str:
     return str([zlib.crc32(weight.detach().contiguous().numpy().data) for weight in module.parameters()])
 
 
-def _folder() -> Path:
-    return cached_assets_path("ttllcap-hf", "int8")
-
-
 def _read(name: str) -> dict[str, Int8Weights]:
-    """Empty if it is absent or damaged."""
-    with suppress(OSError):
-        tensors = load_file(_folder() / name) if is_intact(_folder() / name) else {}
-        layers = {key.rpartition("/")[0] for key in tensors}
-        parts = Int8Weights._fields
-        return {layer: Int8Weights(*(tensors[f"{layer}/{part}"] for part in parts)) for layer in layers}
-    return {}
+    tensors = read_cached("int8", name, load_file)
+    layers = {key.rpartition("/")[0] for key in tensors}
+    return {layer: Int8Weights(*(tensors[f"{layer}/{part}"] for part in Int8Weights._fields)) for layer in layers}
 
 
 def _write(name: str, converted: dict[str, Int8Weights]) -> bool:
-    """A cache that is full or read-only only costs the next run a conversion."""
     tensors = {
         f"{layer}/{part}": tensor for layer, weights in converted.items() for part, tensor in weights._asdict().items()
     }
-    try:
-        with staged(_folder() / name) as draft:
-            save_file(tensors, draft)
-        seal(_folder() / name)
-    except (OSError, TTLLCapError):
-        return False
-    return True
+    return write_cached("int8", name, partial(save_file, tensors))

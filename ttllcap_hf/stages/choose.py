@@ -111,7 +111,7 @@ def pairwise(candidates: list[str], neighbours: list[str], wording: Wording) -> 
     """(candidates, neighbours), from 0 to 1."""
     sequences = wording.as_words(candidates + neighbours)
     grams, split = count_grams(sequences), len(candidates)
-    weights, norms = wording.word_weights.weigh(grams)
+    weights, norms = wording.words.weights.weigh(grams)
 
     # Only n-grams that both sides hold can add to a score.
     shared = np.intersect1d(grams.key[grams.text < split], grams.key[grams.text >= split])

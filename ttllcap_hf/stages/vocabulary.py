@@ -55,9 +55,10 @@ class Vocabulary:
         self.rows |= {thing.name: row for row, thing in enumerate(names) if thing.name in self.rows}
 
     def match(self, queries: np.ndarray) -> list[Matches]:
-        shares = (share.float().numpy() for share in torch.from_numpy(self.vectors).split(_AT_ONCE))
+        # In torch, since numpy's own threads would spin for long after each product.
+        photos, shares = torch.tensor(queries, dtype=torch.float32), torch.from_numpy(self.vectors).split(_AT_ONCE)
         chance, matches = math.sqrt(2 * math.log(len(self.things))), []
-        for cosines in np.concatenate([np.float32(queries) @ share.T for share in shares], axis=-1):
+        for cosines in torch.cat([photos @ share.float().T for share in shares], dim=-1).numpy():
             mean, scale = float(cosines.mean()), chance * max(float(cosines.std()), 1e-6)
             matches.append(Matches(self, (cosines - mean) / scale, mean, scale))
         return matches

@@ -3,26 +3,25 @@
 import sys
 import unicodedata
 import zlib
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from array import array
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property, lru_cache
-from itertools import chain
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from ..decoder.ngrams import NgramWeights
 from ..decoder.votes import Votes
 from ..language.phrases import is_english
 from ..language.words import COUNTED_WORD, WORDS
 from ..records import rank_weights
-from ..support.processes import batched
 from .prompt import tokenize_text
+from .usage import Split, Usage
 
-_AT_ONCE = 1000  # Texts that are tokenized together.
 _RARELY_LAST, _OFTEN_LAST, _FEW_USES = 0.02, 0.04, 5
 _SMALL_STORE = 2000
+_TRIED_TEXTS = 200
 _MOST_REMEMBERED = 25_000
 _FORMS, _REPEATABLE = 4, ("the", "and")
 
@@ -43,13 +42,10 @@ def _distinct_words(text: str, is_spaced: bool) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(sys.intern, words if is_spaced else "".join(words))))
 
 
-def _remembered(
-    known: dict[str, list[int]], texts: list[str], split: Callable[[list[str]], list[list[int]]]
-) -> list[list[int]]:
-    """The same captions are near many images. The first to come are kept, which are mostly the store's sample."""
-    new: dict[str, list[int]] = {}
-    for share in batched([text for text in texts if text not in known], _AT_ONCE):
-        new.update(zip(share, split(share), strict=True))
+def _remembered(known: dict[str, Sequence[int]], texts: list[str], split: Split) -> list[Sequence[int]]:
+    """The same captions are near many images. Arrays take a quarter of the memory of lists."""
+    unknown = [text for text in dict.fromkeys(texts) if text not in known]
+    new = dict(zip(unknown, map(partial(array, "I"), split(unknown)), strict=True)) if unknown else {}
     if len(known) < _MOST_REMEMBERED:
         known.update(new)
     return [new[text] if text in new else known[text] for text in texts]
@@ -63,20 +59,20 @@ class Wording:
     separator: str
     sample: list[str]
     unit: str = "tokens"  # What `as_words` counts.
-    _written: dict[str, list[int]] = field(default_factory=dict, init=False, repr=False, compare=False)
-    _words: dict[str, list[int]] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _written: dict[str, Sequence[int]] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _words: dict[str, Sequence[int]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
-    def as_written(self, texts: list[str]) -> list[list[int]]:
+    def as_written(self, texts: list[str]) -> list[Sequence[int]]:
         """As the decoder would write them after its prompt."""
         return _remembered(self._written, texts, self._write)
 
-    def as_words(self, texts: list[str]) -> list[list[int]]:
+    def as_words(self, texts: list[str]) -> list[Sequence[int]]:
         """Without case and punctuation."""
         return _remembered(self._words, texts, self._split)
 
     def votes(self, nearest: list[list[str]]) -> Votes:
         """For the n-grams of each image's nearest captions."""
-        return Votes(list(map(self.as_written, nearest)), self.written_weights)
+        return Votes(list(map(self.as_written, nearest)), self.written.weights)
 
     def most_voted(self, nearest: list[str], count: int) -> list[tuple[str, float]]:
         """So many of one image's words, with their votes. In a script without spaces, they are characters."""
@@ -110,12 +106,12 @@ class Wording:
 
         Short words have none, as they are the ones that a caption may well repeat.
         """
-        tokens = sorted(set(chain.from_iterable(self._written_sample)))
+        tokens = sorted(self.written.uses)
         by_stem = defaultdict(list)
         for token, text in zip(tokens, self.tokenizer.batch_decode([[token] for token in tokens]), strict=True):
             if text.startswith(" ") and text[1:].isalpha() and len(stem := text[1:].lower().removesuffix("s")) >= 3:
                 by_stem[stem].append(token)
-        forms = np.full((len(self.tokenizer), _FORMS), -1)
+        forms = np.full((len(self.tokenizer), _FORMS), -1, np.int32)
         for stem, alike in by_stem.items():
             if stem not in _REPEATABLE:
                 forms[alike, : min(len(alike), _FORMS)] = alike[:_FORMS]
@@ -124,25 +120,27 @@ class Wording:
     @cached_property
     def full_stop(self) -> int | None:
         """The token that ends most captions, if it is a sign and no word."""
-        ((token, _),) = Counter(tokens[-1] for tokens in self._written_sample).most_common(1)
+        ((token, _),) = self.written.endings.most_common(1)
         return token if self.tokenizer.decode([token]).strip() in (".", "。", "।") else None
 
     @cached_property
     def commonest(self) -> list[int]:
         """All tokens that are written, the commonest first."""
-        return [token for token, _ in Counter(chain.from_iterable(self._written_sample)).most_common()]
+        return [token for token, _ in self.written.uses.most_common()]
 
     @cached_property
-    def _written_sample(self) -> list[list[int]]:
-        return self.as_written(self.sample)
+    def written(self) -> Usage:
+        return Usage(self.sample, self._write, f"written after {self.separator!r} in {self._tokenizers_digest}")
 
     @cached_property
-    def written_weights(self) -> NgramWeights:
-        return NgramWeights(self._written_sample)
+    def words(self) -> Usage:
+        return Usage(self.sample, self._split, "words" if self._counts_words else f"plain {self._tokenizers_digest}")
 
     @cached_property
-    def word_weights(self) -> NgramWeights:
-        return NgramWeights(self._sample_words)
+    def _tokenizers_digest(self) -> str:
+        """By what it does, since two of one name may differ."""
+        tried = self.sample[:: len(self.sample) // _TRIED_TEXTS + 1] or [""]
+        return f"{len(self.tokenizer)} {zlib.crc32(str(tokenize_text(self.tokenizer, tried)).encode())}"
 
     @cached_property
     def is_english(self) -> bool:
@@ -165,24 +163,14 @@ class Wording:
         ]
 
     def _is_never_last(self, token: int) -> bool:
-        is_seldom_seen = self._endings[0][token] < 1 / _RARELY_LAST and len(self.sample) < _SMALL_STORE
+        is_seldom_seen = self.words.uses[token] < 1 / _RARELY_LAST and len(self.sample) < _SMALL_STORE
         return self._ending_share(token) < _RARELY_LAST or (is_seldom_seen and token in self._english_links)
 
     def _ending_share(self, token: int) -> float:
         """How often a caption ends with this token, of the times that it is used. A rare token is given the benefit."""
-        uses, endings = self._endings
-        return (endings[token] + 1) / max(uses[token], _FEW_USES)
-
-    @cached_property
-    def _endings(self) -> tuple[Counter[int], Counter[int]]:
-        captions = self._sample_words
-        return Counter(chain.from_iterable(captions)), Counter(tokens[-1] for tokens in captions if tokens)
+        return (self.words.endings[token] + 1) / max(self.words.uses[token], _FEW_USES)
 
     @cached_property
     def _english_links(self) -> set[int]:
         """A few captions can't show where sentences end."""
         return {tokens[0] for tokens in self.as_words(sorted(WORDS["never_last"])) if len(tokens) == 1}
-
-    @cached_property
-    def _sample_words(self) -> list[list[int]]:
-        return self.as_words(self.sample)
