@@ -6,7 +6,7 @@ attention are the tokens set out in a grid with a row per image.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -174,12 +174,14 @@ def _attend_apart(
     query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, layout: Layout, scale: float | None
 ) -> torch.Tensor:
     """Other images' padding would change the order of the sums, and rounding to 8 bits magnifies the least change."""
-    attend = partial(scaled_dot_product_attention, scale=scale, enable_gqa=query.shape[1] != key.shape[1])
-    attended = [
-        attend(query[:, :, tokens], key[image, None, :, columns], value[image, None, :, columns], mask).transpose(1, 2)
-        for image, tokens, columns, mask in layout.images
-    ]
-    return torch.cat(attended, dim=1)
+    if (groups := query.shape[1] // key.shape[1]) > 1:
+        key, value = key.repeat_interleave(groups, 1), value.repeat_interleave(groups, 1)
+    queries, keys, scale = query[0], key.mT, scale or query.shape[3] ** -0.5
+    attended = []
+    for image, tokens, columns, mask in layout.images:  # For so few queries, the fused kernel takes half as long again.
+        scores = torch.baddbmm(mask, queries[:, tokens], keys[image, :, :, columns], alpha=scale)
+        attended.append(torch.bmm(scores.softmax(2), value[image, :, columns]))
+    return torch.cat(attended, dim=1).transpose(0, 1)[None].contiguous()
 
 
 AttentionInterface.register(IMPLEMENTATION, _attend)

@@ -40,14 +40,16 @@ def beam_search(
 ) -> torch.Tensor:
     """The new tokens, (images x num_return_sequences, length), each image's best first.
 
-    If the guide has a shortlist, only those tokens are scored.
+    If the guide has a shortlist, only those tokens are scored. If it has `stops`, each image's ends a caption too.
     """
     count, device = len(input_ids), input_ids.device
     width, limit = config.num_beams or 1, config.max_new_tokens
     length_penalty = 1.0 if config.length_penalty is None else config.length_penalty
     stops_early = config.early_stopping or width == 1  # One beam that stops early is greedy search.
     end_ids = torch.tensor(config.eos_token_id, device=device).flatten()
-    contenders = (1 + len(end_ids)) * width  # Enough that `width` go on even if every possible ending is among them.
+    stops = None if getattr(guide, "stops", None) is None else torch.from_numpy(guide.stops).to(device)
+    # Enough that `width` go on even if every possible ending is among them.
+    contenders = (1 + len(end_ids) + (stops is not None)) * width
 
     finished = torch.full((count, width, limit), config.pad_token_id, device=device)
     finished_scores = torch.full((count, width), _NEVER, device=device)
@@ -57,7 +59,7 @@ def beam_search(
     shortlist = getattr(guide, "shortlist", None)
     if shortlist and (shortlist.tokens >= 0).sum(1).min() < contenders:  # Too few to fill the beams.
         shortlist = None
-    head = shortlist and ShortHead(decoder.get_output_embeddings(), torch.from_numpy(shortlist.tokens).to(device))
+    head = shortlist and ShortHead(decoder.get_output_embeddings(), shortlist, device)
     beams = _Beams(decoder, cross_terms, width, has_head=head is None)
     outputs = beams.start(input_ids, attention_mask)
     vocabulary = torch.arange(outputs.shape[2], device=device)
@@ -75,6 +77,8 @@ def beam_search(
         written = written.take_along_dim(parents[:, :, None], dim=1)
         written[:, :, length - 1] = tokens
         ended = torch.isin(tokens, end_ids) | (length == limit)
+        if stops is not None and length >= (config.min_new_tokens or 0):  # The end would follow, so its step is spared.
+            ended |= tokens == stops[images, None]
 
         # Only an ending among the `width` best continuations counts as a finished caption.
         endings = (totals / length**length_penalty).masked_fill(~ended, 2 * _NEVER)[:, :width]

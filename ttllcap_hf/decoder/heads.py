@@ -1,5 +1,6 @@
 """A decoder's output head in 16 and in 8 bits, and over the few hundred tokens that each image's search may write."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -69,11 +70,12 @@ def rows_of(head: Any, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor
 class Shortlist:
     """The whole head is half of a small decoder's arithmetic."""
 
-    def __init__(self, texts: list[list[list[int]]], shared: list[int]) -> None:
+    def __init__(self, texts: Sequence[Sequence[Sequence[int]]], shared: list[int]) -> None:
         """Of the tokens in each image's `texts`, and the `shared` ones."""
-        rows = [sorted(set(chain(shared, *own))) for own in texts]
+        self.shared = list(dict.fromkeys(shared))  # The first columns.
+        rows = [self.shared + sorted(set(chain(*own)).difference(shared)) for own in texts]
         self.tokens = np.full((len(rows), max(map(len, rows))), -1)  # (images, columns), padded with -1.
-        self._columns = np.full((len(rows), max(row[-1] for row in rows) + 2), -1, np.int32)
+        self._columns = np.full((len(rows), max(map(max, rows)) + 2), -1, np.int32)
         for image, row in enumerate(rows):
             self.tokens[image, : len(row)], self._columns[image, row] = row, np.arange(len(row))
 
@@ -100,15 +102,16 @@ def add_gains(
 
 
 class ShortHead:
-    def __init__(self, head: Any, tokens: torch.Tensor) -> None:
-        """`tokens` is (images, columns), padded with -1."""
-        self.tokens = tokens
-        self._weights, bias = rows_of(head, self.tokens.clamp_min(0))  # (images, columns, hidden), (images, columns)
-        self._bias = bias.masked_fill(self.tokens < 0, -torch.inf)[:, None]
+    def __init__(self, head: Any, shortlist: Shortlist, device: torch.device) -> None:
+        self.tokens, shared = torch.from_numpy(shortlist.tokens).to(device), len(shortlist.shared)
+        self._shared, own = rows_of(head, self.tokens[0, :shared]), self.tokens[:, shared:]
+        self._weights, bias = rows_of(head, own.clamp_min(0))  # (images, columns, hidden), (images, columns)
+        self._bias = bias.masked_fill(own < 0, -torch.inf)[:, None]
 
     def __call__(self, states: torch.Tensor, images: torch.Tensor) -> torch.Tensor:
         """The logits, (images, beams, columns), from the states of those images."""
         grid = states.new_zeros((len(self.tokens), *states.shape[1:]), dtype=torch.float32)
         grid[images] = states.float()  # Cheaper than copying the weights of those that still run.
         with torch.autocast(states.device.type, enabled=False):
-            return torch.baddbmm(self._bias, grid, self._weights.mT)[images]
+            own = torch.baddbmm(self._bias, grid, self._weights.mT)[images]
+            return torch.cat([nn.functional.linear(states.float(), *self._shared), own], dim=2)

@@ -126,7 +126,7 @@ class Gated:
 
     def __init__(self, gates: Gates, votes: Votes, guide: Any) -> None:
         self._votes, self._gains, self._guide = votes, gates(votes.features()).cpu().numpy(), guide
-        self.shortlist = guide and guide.shortlist
+        self.shortlist, self.stops = guide and guide.shortlist, guide and guide.stops
 
     def add_bonus(
         self, log_probs: torch.Tensor, images: torch.Tensor, written: torch.Tensor, shortlist: Shortlist | None = None

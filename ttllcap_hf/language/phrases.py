@@ -18,7 +18,7 @@ _NO_CLAIM -= set(SEXES.values())
 _NO_DETAIL = DETERMINERS | LINKS | WORDS["sizes"] | WORDS["amounts"] | WORDS["pictures"] | {"named", "called"}
 _NO_NAME = DETERMINERS | LINKS | {"i", "tv"}
 _LONGEST_PHRASE = 12  # In words, beyond which a phrase is not looked back on.
-REMEMBERED = 30_000  # The same captions are near many photos.
+_REMEMBERED = 2000  # Each stage reads the same candidates.
 Token = re.Match[str]
 GENDERS = dict.fromkeys(PEOPLE["men"] + PEOPLE["boys"], "male") | dict.fromkeys(
     PEOPLE["women"] + PEOPLE["girls"], "female"
@@ -125,7 +125,7 @@ def is_english(texts: list[str]) -> bool:
     return 3 * sum(word in _BEFORE_A_NOUN or word in LINKS or word in lexicon() for word in words) > len(words)
 
 
-@lru_cache(maxsize=REMEMBERED)
+@lru_cache(maxsize=_REMEMBERED)
 def _parse(text: str, known: Lexicon) -> tuple[tuple[Phrase, ...], tuple[Term, ...]]:
     mentions, phrases, terms = list(known.mentions(text)), list[Phrase](), list[Term]()
     for tokens, is_verb in _chunks(text, mentions):
@@ -146,14 +146,15 @@ def _parse(text: str, known: Lexicon) -> tuple[tuple[Phrase, ...], tuple[Term, .
 def _terms(tokens: list[Token], nouns: list[Mention]) -> Iterator[Term]:
     for token in tokens:
         word, is_last = token[0].lower(), token is tokens[-1]
-        in_name = any(noun.start <= token.start() < noun.end and (noun.end > token.end() or is_last) for noun in nouns)
+        if word not in WORDS["colours"] and (is_last or word in _NO_DETAIL):
+            continue
+        start, end = token.span()
+        around = [noun for noun in nouns if noun.start <= start < noun.end]
+        in_name = any(noun.end > end or is_last for noun in around)
         if word in WORDS["colours"] and not (in_name and (not is_last or word == "orange")):
-            yield Term("colour", word.replace("grey", "gray"), token.start(), token.end(), tokens[0].start())
-        elif (
-            not (is_last or word in _NO_DETAIL or any(noun.start <= token.start() < noun.end for noun in nouns))
-            and word.isalpha()
-        ):
-            yield Term("detail", word, token.start(), token.end(), tokens[0].start())  # "sliced", "outdoor"
+            yield Term("colour", word.replace("grey", "gray"), start, end, tokens[0].start())
+        elif not (is_last or word in _NO_DETAIL or around) and word.isalpha():
+            yield Term("detail", word, start, end, tokens[0].start())  # "sliced", "outdoor"
     for noun in nouns:
         name, is_head = noun.thing.name, noun is nouns[-1]
         if name in _NO_CLAIM or (name in WORDS["colours"] and not (is_head and name == "orange")):
@@ -214,6 +215,7 @@ def _is_verb(word: str, before: list[str], following: str, is_noun: bool) -> boo
     return word in WORDS["participles"] or (is_inflected and (not is_noun or following in DETERMINERS))
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def _stem(verb: str) -> str:
     """Cut roughly: "rides", "riding" and "ride" have one."""
     return re.sub(r"(\w)\1$", r"\1", re.sub(r"(?<=\w{2})(?:ing|ed|e)$", "", singular_of(verb)))

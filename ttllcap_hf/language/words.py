@@ -64,7 +64,7 @@ def _with_s(word: str) -> str:
 
 def singular_of(word: str) -> str:
     """Of a word in lower case. Only the regular plurals of unknown words come here, so it may cut roughly."""
-    if word in _PLURALS["none"] or not re.search("[^isu'’]s$", word):
+    if word in _PLURALS["none"] or not word.endswith("s") or word[-2:-1] in "isu'’":
         return word
     return (
         re.sub("ies$", "y", word) if word.endswith("ies") else re.sub("(?<=[cs]h)es$|(?<=ss)es$|(?<=x)es$|s$", "", word)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ import torch
 
 from ..decoder.heads import Shortlist, add_gains
 from ..language.ban import Ban, ban_of
-from ..language.phrases import terms_of
 from ..language.words import LETTER, WORD, WORDS, count_words, words_of
+from .ballots import ballots_of
 from .evidence import Evidence, Photo
 from .ground import doubt_of
 from .prompt import tokenize_text
@@ -123,13 +124,11 @@ def _doubts(photo: Photo, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
     """The first tokens of the words that the nearest captions claim, and the least doubt of any use that each has."""
     if (facts := photo.facts) is None or not evidence.is_grounded:
         return np.empty(0, np.int64), np.empty(0)
-    by_name, by_word = dict[tuple[str, str], float](), dict.fromkeys(WORDS["never_last"], 0.0)
-    for text in photo.ballots:
-        for term in terms_of(text):
-            if (doubt := by_name.get(term[:2])) is None:
-                doubt = by_name[term[:2]] = doubt_of(term, facts, evidence.settings.fact_threshold)
-            for word in text[term.start : term.end].split():
-                by_word[word] = min(by_word.get(word, 1.0), doubt)
+    by_word = dict.fromkeys(WORDS["never_last"], 0.0)
+    for term, words in dict.fromkeys(chain.from_iterable(ballot.wordings for ballot in ballots_of(photo.ballots))):
+        doubt = doubt_of(term, facts, evidence.settings.fact_threshold)
+        for word in words.split():
+            by_word[word] = min(by_word.get(word, 1.0), doubt)
     by_token: dict[int, float] = {}
     for (token, *_), doubt in zip(evidence.wording.as_written(list(by_word)), by_word.values(), strict=True):
         by_token[token] = min(by_token.get(token, 1.0), doubt)

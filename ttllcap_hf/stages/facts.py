@@ -8,7 +8,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
@@ -16,12 +15,13 @@ import numpy as np
 
 from ..encoders.base import Encoder
 from ..language.aspects import Option, own_aspects
-from ..language.phrases import GENDERS, NOUN_KINDS, REMEMBERED, Term, terms_of
-from ..language.things import BROADEST, Lexicon, Thing, is_place, lexicon
+from ..language.phrases import GENDERS, NOUN_KINDS, Term, terms_of
+from ..language.things import BROADEST, Thing, is_place, lexicon
 from ..language.words import WORDS
 from ..records import Neighbours, rank_weights
 from ..settings import Settings
 from ..support.errors import require
+from .ballots import Key, ballots_of, key_of
 from .vocabulary import Matches, directions_for, vocabulary_for
 from .wording import Wording
 
@@ -63,10 +63,6 @@ _SHARPNESS = 9.0  # Of the softmax over the names' matches.
 _BACKING = 0.23  # The match that a name gains if all the nearest captions mention its general word.
 _RIVALS_WEIGHT = 0.25  # Small, since the other names that match are often in the photo too.
 _SURE_WORD, _SURE_KIND = 0.6, 0.75  # The share of a broader word's that "beetle" needs to be named, and "stag beetle".
-
-Key = tuple[
-    str, ...
-]  # "noun", "action" or "colour", and a name; or "plural" and a name; or "coloured", a name and a colour.
 
 
 class Subject(NamedTuple):
@@ -136,10 +132,6 @@ def family_of(name: str) -> list[str]:
     return [own, *(each for each in broader if each not in BROADEST)]
 
 
-def key_of(term: Term) -> Key:
-    return "noun" if term.kind in NOUN_KINDS else term.kind, term.name
-
-
 def find_facts(
     queries: np.ndarray,
     ballots: list[list[str]],
@@ -179,7 +171,8 @@ def with_aspects(facts: Facts, fitting: dict[str, tuple[Option, float]]) -> Fact
 
 
 def facts_of(nearest: Sequence[str], cosines: Mapping[str, float], matches: Matches, is_blank: bool = False) -> Facts:
-    votes, names = _votes(nearest), matches.best(_NAMES_CONSIDERED)
+    ballots = [ballot.keys for ballot in ballots_of(nearest)]
+    votes, names = _votes(ballots), matches.best(_NAMES_CONSIDERED)
     backed = {thing: match + _BACKING * votes.get(("noun", thing.general), 0.0) for thing, match in names.items()}
     shares = _shares(backed)
     subject = _subject(backed, shares)
@@ -193,12 +186,12 @@ def facts_of(nearest: Sequence[str], cosines: Mapping[str, float], matches: Matc
     doubt = _FAR_STORE * max(own_match - near_match, 0)
     probabilities = {
         key: trust * _sigmoid(_log_odds(key, votes[key], margin, matches) - doubt * (key[1] not in family))
-        for key, margin in _margins(nearest, [matches.of_cosine(cosines[text]) for text in nearest]).items()
+        for key, margin in _margins(ballots, [matches.of_cosine(cosines[text]) for text in nearest]).items()
         if key[0] in _ODDS
     }
     is_there = _sigmoid(_NAME_SLOPE * (max(backed.values()) - _FITTING_NAME))
     is_there *= shares[family[-1]] ** _RIVALS_WEIGHT
-    for name in _mistaken_for(family, nearest):
+    for name in _mistaken_for(family, ballots):
         probabilities["noun", name] *= 1 - is_there
     for name in family:
         own = is_there * (shares[name] / shares[family[-1]]) ** 0.5
@@ -206,59 +199,34 @@ def facts_of(nearest: Sequence[str], cosines: Mapping[str, float], matches: Matc
     for (kind, name), probability in list(probabilities.items()):  # Where there is a beagle, there is a dog.
         for broader in family_of(name)[1:] if kind == "noun" and lexicon().thing(name).general != "person" else ():
             probabilities["noun", broader] = max(probabilities.get(("noun", broader), 0.0), probability)
-    likely = {key for key, probability in probabilities.items() if key[0] == "noun" and probability >= 0.5}
-    companies = frozenset(
-        frozenset(key[1] for key in likely.intersection(_ballot(text, lexicon()))) for text in nearest
-    )
+    likely = frozenset(key for key, probability in probabilities.items() if key[0] == "noun" and probability >= 0.5)
+    companies = frozenset(frozenset(name for _, name in own) for own in set(map(likely.intersection, ballots)))
     advantage = own_match / max(near_match, 1e-6)
     return Facts(probabilities, dict(votes), Subject(subject, advantage), trust, companies)
 
 
-def _mistaken_for(family: list[str], nearest: Sequence[str]) -> set[str]:
+def _mistaken_for(family: list[str], ballots: Sequence[Sequence[Key]]) -> set[str]:
     """If the subject is an animal, the other animals that no near caption has beside it: a wolf's are about dogs."""
     if lineage_of(family[-1])[-1].name != "animal":
         return set()
     alone, beside = set[str](), set[str]()
-    for text in nearest:
-        nouns = {key[1] for key in _ballot(text, lexicon()) if key[0] == "noun"}
+    for ballot in ballots:
+        nouns = {key[1] for key in ballot if key[0] == "noun"}
         (beside if family[-1] in nouns else alone).update(nouns if "animal" in nouns else ())
     return {name for name in alone - beside - {*family, "animal"} if lineage_of(name)[-1].name == "animal"}
 
 
-def _votes(nearest: Sequence[str]) -> dict[Key, float]:
+def _votes(ballots: Sequence[Sequence[Key]]) -> dict[Key, float]:
     votes = defaultdict[Key, float](float)
-    weights = rank_weights(len(nearest)) * len(nearest) / (len(nearest) + _SILENT_VOTERS)
-    for text, weight in zip(nearest, weights.tolist(), strict=True):
-        for key in _ballot(text, lexicon()):
+    weights = rank_weights(len(ballots)) * len(ballots) / (len(ballots) + _SILENT_VOTERS)
+    for ballot, weight in zip(ballots, weights.tolist(), strict=True):
+        for key in ballot:
             votes[key] += weight
     return votes
 
 
-@lru_cache(maxsize=REMEMBERED)
-def _ballot(text: str, known: Lexicon) -> tuple[Key, ...]:
-    """All that one caption votes for. "A brown beagle" votes for a dog too, and for a brown dog."""
-    keys, colours = set[Key](), list[Term]()
-    for term in terms_of(text):
-        keys.add(key_of(term))
-        colours += [term] if term.kind == "colour" else []
-        if term.name in GENDERS:
-            keys |= {("gender",), ("gender", GENDERS[term.name])}
-        for name in (thing.name for thing in known.lineage(known.thing(term.name)) if term.kind in NOUN_KINDS):
-            keys |= {("noun", name), *[("plural", name)] * term.is_plural}
-            keys |= {
-                ("coloured", name, colour.name) for colour in colours if term.is_head and colour.phrase == term.phrase
-            }
-    return tuple(sorted(map(_shared, keys)))
-
-
-@lru_cache(maxsize=REMEMBERED)
-def _shared(key: Key) -> Key:
-    """One copy of each, as many captions are remembered."""
-    return key
-
-
-def _margins(nearest: Sequence[str], matches: Sequence[float]) -> dict[Key, float]:
-    ballots, margins = [_ballot(text, lexicon()) for text in nearest], dict[Key, float]()
+def _margins(ballots: Sequence[Sequence[Key]], matches: Sequence[float]) -> dict[Key, float]:
+    margins = dict[Key, float]()
     for ballot, match in zip(ballots[::-1], matches[::-1], strict=True):
         margins |= dict.fromkeys(ballot, match - matches[0])
     for key in ballots[0] if ballots else ():

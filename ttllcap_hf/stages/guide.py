@@ -34,6 +34,7 @@ class Guide:
         self._stop_and_end, self.shortlist = stop_and_end, shortlist
         stop = stop_and_end and stop_and_end[0]
         self._is_one_sentence = np.array([not any(stop in text[:-1] for text in texts) for texts in votes.neighbours])
+        self.stops = None if stop is None else np.where(self._is_one_sentence, stop, -1)
         self._word_forms, self._repeat_penalty = word_forms, repeat_penalty
 
     def add_bonus(
@@ -61,7 +62,7 @@ class Steering:
 
     def __init__(self, guide: Guide | None, rules: Rules, is_grounded: bool) -> None:
         self._guide, self._rules, self._is_grounded = guide, rules, is_grounded
-        self.shortlist = guide and guide.shortlist
+        self.shortlist, self.stops = guide and guide.shortlist, guide and guide.stops
 
     def add_bonus(
         self, log_probs: torch.Tensor, images: torch.Tensor, written: torch.Tensor, shortlist: Shortlist | None = None

@@ -9,8 +9,9 @@ from ..language.phrases import NOUN_KINDS, terms_of
 from ..language.things import Thing, is_place, lexicon
 from ..language.words import WORDS, has_prefix, has_suffix
 from ..records import Candidate, Caption, Claim
+from .ballots import key_of
 from .evidence import Evidence, Photo
-from .facts import Facts, family_of, key_of, lineage_of
+from .facts import Facts, family_of, lineage_of
 
 # The probability that a tag needs. A wrong animal, dish or dress beside a person can be an insult, and the words
 # that the vocabulary can't check, such as places, rest on the votes alone.
