@@ -4,9 +4,12 @@ python benchmarks/peer.py --data coco/val
 """
 
 import argparse
+import json
+import tempfile
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import median
 
 from arithmetic import Operations
@@ -14,6 +17,7 @@ from measuring import Stopwatch, in_new_process, now, peak_memory
 from stages import STAGES, Ours, Peer
 
 from ttllcap_hf import load_captioner
+from ttllcap_hf.cli import main as ttllcap
 from ttllcap_hf.cli.options import quiet_libraries
 from ttllcap_hf.corpora.examples import read_examples
 from ttllcap_hf.evaluation import score_captions
@@ -29,10 +33,10 @@ class Result:
     captions: list[str]
     seconds: float
     cpu_seconds: float
-    latency: float
-    memory: str
-    stages: dict[str, float]  # In seconds a photo, as are the floors.
-    floors: Counter[str]
+    latency: str = ""
+    memory: str = ""
+    stages: dict[str, float] = field(default_factory=dict)  # In seconds a photo, as are the floors.
+    floors: Counter[str] = field(default_factory=Counter)
 
 
 def measure(name: str, arguments: argparse.Namespace, everything: list[str]) -> Result:
@@ -61,7 +65,27 @@ def measure(name: str, arguments: argparse.Namespace, everything: list[str]) -> 
     operations.counts += system.uncounted(len(counted))
     stages = {stage: spent / len(batch) for stage, spent in stopwatch.seconds.items()}
     floors = Counter({stage: floor / len(counted) for stage, floor in operations.floors(device).items()})
-    return Result(captions, seconds, cpu_seconds, median(latencies), memory, stages, floors)
+    return Result(captions, seconds, cpu_seconds, f"{median(latencies):.2f}", memory, stages, floors)
+
+
+def measure_command(arguments: argparse.Namespace, everything: list[str]) -> Result:
+    """A run of the last photo alone is taken off, which leaves out the loading."""
+
+    def run(paths: list[str]) -> tuple[list[str], float, float]:
+        with tempfile.TemporaryDirectory() as scratch:
+            (folder := Path(scratch, "photos")).mkdir()
+            for number, path in enumerate(map(Path, paths)):
+                (folder / f"{number:06}{path.suffix}").symlink_to(path.resolve())
+            output, start, cpu_start = Path(scratch, "captions.jsonl"), now(), time.process_time()
+            flags = ["--model", arguments.model or "starter", "--device", arguments.device, "--output", str(output)]
+            assert ttllcap(["caption", str(folder), *flags]) == 0
+            spent = now() - start, time.process_time() - cpu_start
+            return [json.loads(line)["caption"] for line in output.read_bytes().splitlines()], *spent
+
+    run(everything[-1:])
+    _, loading, cpu_loading = run(everything[-1:])
+    captions, seconds, cpu_seconds = run(everything[: arguments.count] + everything[-1:])
+    return Result(captions[:-1], seconds - loading, cpu_seconds - cpu_loading)
 
 
 def convert(arguments: argparse.Namespace) -> None:
@@ -75,7 +99,7 @@ def totals(results: dict[str, Result], references: list[tuple[str, ...]]) -> Tab
     for name, result in results.items():
         cider = score_captions(result.captions, references).corpus["cider"]
         rates = (count / result.seconds, count / result.cpu_seconds, peer.cpu_seconds / result.cpu_seconds)
-        rows.append([name, *(f"{rate:,.2f}" for rate in (*rates, result.latency)), result.memory, f"{cider:.1f}"])
+        rows.append([name, *(f"{rate:,.2f}" for rate in rates), result.latency, result.memory, f"{cider:.1f}"])
     header = ["", "photos/s", "photos per CPU second", "times the peer", "one photo, s", "peak MB", "CIDEr"]
     return Table(f"{count:,} photos", header, rows)
 
@@ -104,6 +128,7 @@ def main() -> None:
     in_new_process(convert, arguments)
     paths = [str(example.path) for example in examples]
     results = {name: in_new_process(measure, name, arguments, paths) for name in (PEER, *OURS)}
+    results["starter, by the command"] = in_new_process(measure_command, arguments, paths)
     print(totals(results, [example.references for example in examples[: arguments.count]]).markdown())
     print(by_stage(results).markdown())
 

@@ -24,12 +24,13 @@ Meter = Callable[[str], AbstractContextManager]
 
 class Ours:
     def __init__(self, model: str | None, device: torch.device, options: dict[str, Any]) -> None:
-        changes = {name: options.pop(name) for name in options.keys() - {"int8", "fast"}}
-        self.captioner = load_captioner(model, device=device, **options).captioner.configured(**changes)
+        self._changes = {name: options.pop(name) for name in options.keys() - {"int8", "fast"}}
+        self._pipeline = load_captioner(model, device=device, **options)
+        self.captioner = self._pipeline.captioner.configured(**self._changes)
         self.batch_size = self.captioner.batch_size()
 
     def caption(self, paths: list[str]) -> list[str]:
-        return [each.text for batch in self.captioner.caption_photos(paths) for each in batch]
+        return [rows[0]["generated_text"] for rows in self._pipeline(paths, **self._changes)]
 
     def caption_in_stages(self, paths: list[str], meter: Meter) -> None:
         captioner, encoder = self.captioner, self.captioner.encoder()

@@ -63,6 +63,12 @@ def test_memory(benchmark, checkpoint, photos):
     assert re.fullmatch(r"2 photos: [\d,]+ MB at the peak.*\n20 photos: [\d,]+ MB at the peak.*\nratio: [\d.]+\n", out)
 
 
+def test_start(benchmark, checkpoint, photo_paths):
+    rows = table(benchmark("start", "--model", checkpoint, "--photo", photo_paths[0], "--repeats", 1))
+    assert [row[""].split()[0] for row in rows] == ["import", "import", "ttllcap"]
+    assert all(number(row["seconds"]) > 0 for row in rows)
+
+
 def test_metrics(benchmark, tmp_path):
     rows = [{"image_id": at // 20, "caption": caption} for at, caption in enumerate(world.CAPTIONS)]
     references, predictions = tmp_path / "references.json", tmp_path / "predictions.json"
@@ -134,7 +140,13 @@ def test_truth(benchmark, checkpoint, photos, tmp_path):
 def test_peer(benchmark, checkpoint, photos, tmp_path):
     out = benchmark("peer", "--data", photos, "--model", checkpoint, "--peer", write_chat(tmp_path), "--peer_tokens", 2)
     totals, stages = map(table, out.split("Stages of one batch"))
-    assert [row[""] for row in totals] == ["peer", "starter, plain", "starter", "starter --fast"]
+    assert [row[""] for row in totals] == [
+        "peer",
+        "starter, plain",
+        "starter",
+        "starter --fast",
+        "starter, by the command",
+    ]
     assert totals[0]["times the peer"] == "1.00" and all(
         number(row["CIDEr"]) > number(totals[0]["CIDEr"]) for row in totals[1:]
     )

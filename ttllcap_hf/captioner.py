@@ -31,7 +31,7 @@ from .stages.ground import ground
 from .stages.judge import judge
 from .stages.prompt import Prompt, PromptWriter
 from .stages.read import quote, read_all
-from .stages.retrieve import Exclusion, Retriever, leading_added, voters_in, voting_texts
+from .stages.retrieve import Exclusion, Retriever, leading_added, voting_texts
 from .stages.shape import shape
 from .support.devices import in_shares_that_fit
 from .support.errors import TTLLCapError
@@ -82,7 +82,7 @@ class Captioner:
         wording = self.retriever.wording(settings.separator, settings.agreement_unit)
         corrections = self._near_corrections(vectors, images)
         has_facts = details or settings.needs_facts or any(corrections)
-        consensus, voters = settings.consensus_size(size), voters_in(size) if has_facts else 0
+        consensus, voters = settings.consensus_size(size), settings.voters_in(size) if has_facts else 0
         shown = _SHOWN_VOTERS if settings.voted_words and not settings.k else 0  # In place of the prompt's captions.
 
         found = self.retriever.condition(queries, self._writer(), max(consensus, voters, shown), exclusions)

@@ -18,7 +18,8 @@ from .support.errors import TTLLCapError
 from .support.pretrained import loading
 
 _FAST_BEAMS = 3
-_FAST_SETTINGS: dict[str, Any] = {"shortlist": 128, "similarity_weight": 0.0}
+_FAST_SHORTLIST = 128
+_FAST_AT_MOST = {"voters": 64, "consensus": 64, "voted_words": 16, "similarity_weight": 0.0}
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ def load_parts(
     if precision.fast:
         config = captioner.model.generation_config
         config.num_beams = min(config.num_beams or 1, _FAST_BEAMS)
-        captioner = captioner.configured(**_FAST_SETTINGS)
+        lighter = {name: min(getattr(captioner.settings, name), most) for name, most in _FAST_AT_MOST.items()}
+        captioner = captioner.configured(shortlist=_FAST_SHORTLIST, **lighter)
     return _with_captions(captioner, sources, device)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sized
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from .support.devices import choose_device
 from .support.errors import TTLLCapError, refuse_unknown
 from .support.pretrained import HUB_OPTIONS
 
+_BATCHES_AT_ONCE = 20  # Within them, the encoder works on one while the decoder works on another.
 _GENERATION_NAMES = [name for name in vars(GenerationConfig()) if name[0] != "_" and name != "return_dict_in_generate"]
 
 
@@ -76,7 +78,10 @@ class TTLLCapPipeline(Pipeline):
         if kwargs.get("batch_size") is None:
             options = {name: value for name, value in kwargs.items() if name not in ("batch_size", "num_workers")}
             options = self._forward_params | self._sanitize_parameters(**options)[1]
-            kwargs["batch_size"] = self._batch_size or self.captioner.configured(**options).batch_size()
+            size = self.captioner.configured(**options).batch_size()
+            are_paths = isinstance(images, list | tuple) and all(isinstance(each, str | Path) for each in images)
+            overlaps = are_paths and self.model.has_short_steps  # Paths take no memory while they wait.
+            kwargs["batch_size"] = self._batch_size or size * (_BATCHES_AT_ONCE if overlaps else 1)
         if is_one_image(images):
             return super().__call__(ImageInput(images), **kwargs)
         if isinstance(images, list | tuple | Array):
@@ -108,7 +113,11 @@ class TTLLCapPipeline(Pipeline):
         captioner, images = self.captioner.configured(**options), inputs["image"]
         is_batch = isinstance(images, list)
         images = images if is_batch else [images]
-        results = captioner.caption_batch(captioner.encode(images), (), details, captioner.read(images), images)
+        size, results = None if self.model.has_short_steps else len(images), []
+        for result in chain.from_iterable(captioner.caption_photos(images, size, details=details)):
+            if isinstance(result, TTLLCapError):
+                raise result
+            results.append(result)
         return {"result": results if is_batch else results[0]}
 
     def postprocess(self, outputs: dict[str, Caption], return_details: bool = False) -> list[dict[str, Any]]:

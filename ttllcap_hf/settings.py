@@ -16,6 +16,7 @@ MAX_NEIGHBOURS = 2048  # Also the most that FAISS returns on a GPU.
 SOCRATIC_SLOTS = tuple(f"{kind}{rank}" for kind in ("place", "object") for rank in (1, 2, 3))
 SLOT = re.compile(r"\{(\w*)\}")
 _LONGEST_AFFIX, _LONGEST_ENTRY, _MOST_ENTRIES = 1000, 100, 2000
+_VOTERS_SHARE = 0.02  # Of a store. In a small one, most captions are about other things.
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Settings:
     voted_words: int = setting(
         0, "Words in the prompt that the nearest captions share most, with strengths; 0 for none."
     )
+    voters: int = setting(128, "How many of the nearest captions vote for those words and for the facts.")
     mmr_lambda: float = setting(0.0, "MMR's weight: above 0 for diverse captions, below 0 for cohesive ones.")
     order: str = setting("descending", "Order of the captions in the prompt: descending, ascending or random.")
     order_seed: int = setting(0, "Seed of the random order.")
@@ -108,8 +110,9 @@ class Settings:
             require(is_words, "ban", entry[:_LONGEST_ENTRY], "words or short phrases with commas between them")
 
     def _check_search(self) -> None:
-        for name in ("k", "voted_words", "projection", "consensus"):
+        for name in ("k", "voted_words", "voters", "projection", "consensus"):
             require(getattr(self, name) <= MAX_NEIGHBOURS, name, getattr(self, name), f"at most {MAX_NEIGHBOURS}")
+        require(self.voters > 0, "voters", self.voters, "1 or more")
         require(self.agreement_unit in ("tokens", "words"), "agreement_unit", self.agreement_unit, "tokens or words")
         require(0 <= self.fact_threshold < 1, "fact_threshold", self.fact_threshold, "from 0 to below 1")
         require(self.naming >= 0, "naming", self.naming, "0 or more")
@@ -165,6 +168,9 @@ class Settings:
     def consensus_size(self, store_size: int) -> int:
         """In a small store, most of the nearest captions are about other things, and would outvote the rest."""
         return min(self.consensus, math.ceil(self.consensus_share * store_size))
+
+    def voters_in(self, store_size: int) -> int:
+        return min(self.voters, math.ceil(_VOTERS_SHARE * store_size))
 
     @classmethod
     def saved_as(cls, saved: dict[str, Any]) -> "Settings":

@@ -99,6 +99,15 @@ def test_a_shortlist_that_cannot_fill_the_beams_is_left_out(model):
     assert whole.tolist() == short.tolist()
 
 
+@pytest.mark.parametrize("decoder", ["gpt2"], indirect=True)
+def test_a_full_stop_is_the_last_token_unless_the_images_neighbours_go_on_after_one(model):
+    model.generation_config = GenerationConfig(num_beams=3, max_new_tokens=12, eos_token_id=1, pad_token_id=PAD)
+    neighbours, stop = [[[4, 5, 7]] * 3, [[4, 5, 7, 8, 9, 7]] * 3], 7
+    guide = Guide(Votes(neighbours, NgramWeights.of([[2]] * 9)), 1000.0, stop_and_end=(stop, 1))
+    short, long = model.search(**prompts(2), guide=guide).tolist()
+    assert set(short[short.index(stop) + 1 :]) == {PAD} and long[long.index(stop) + 1] == 8
+
+
 def test_in_8_bits_an_images_states_do_not_depend_on_its_batch(model):
     """To the last bit, since the next layer's rounding would magnify any difference."""
     inputs, decoder = prompts(), model.use_int8()._inference_decoder()

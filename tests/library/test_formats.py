@@ -107,6 +107,16 @@ def test_overwrite_keeps_the_columns_of_an_unsure_photo_and_saves_those_that_hav
     assert saved == ["b.jpg,,3", "gone.jpg,,2", "a.jpg,,5", "b.jpg,new,4"]
 
 
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_row_whose_own_column_gives_way_to_details_is_saved(add_photos, write, overwrite):
+    add_photos("a.jpg")
+    Path("out").write_text(row := '{"file_name": "a.jpg", "tags": ["Granny"]}\n')
+    for again in (overwrite, True):
+        write("jsonl", "out", overwrite=again, details=True, tags=["dog"])
+    assert json.loads(Path("out").read_text())["tags"] == ["dog"]
+    assert Path(".ttllcap.out.replaced.txt").read_text() == f"a.jpg\t{row}"
+
+
 def test_overwrite_leaves_no_details_of_an_earlier_caption(add_photos, write):
     add_photos("a.jpg")
     Path("out").write_text('{"file_name": "a.jpg", "caption": "old", "stars": 5}\n')

@@ -8,7 +8,6 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet
 import torch
 from huggingface_hub import CommitInfo, DatasetCard, DatasetCardData
 
@@ -98,6 +97,8 @@ def upload_datastore(
     store: DatastoreReader, target: Target, encoder: str | None = None, model_repo: str | None = None
 ) -> CommitInfo:
     """`encoder` is another name for the store's own. If that is a folder, `model_repo` holds a copy."""
+    import pyarrow.parquet  # Captioning does without its 13 MB.
+
     if encoder:
         store.check_encoder(load_encoder(encoder, torch.device("cpu")))
     encoder = encoder or store.info["encoder"]

@@ -329,7 +329,9 @@ class TableFile(_File):
         self.history.set_aside(lost)
 
     def _write(self, entries: Mapping[Photo, Entry], held: Mapping[Photo, Held]) -> None:
+        rows = [(photo.name, held[photo].found.row) for photo in entries if held[photo].found.row]
         if not self.overwrite:
+            self.history.set_aside([(name, row) for name, row in rows if self.table.displaces(row)])
             self.table.write(entries)
             return
         table = self.kind(self.path, self._folder)
@@ -341,6 +343,7 @@ class TableFile(_File):
             self.history.set_aside([(photo.name, each.found.row) for photo, each in held.items() if each.found.row])
             self._write_anew(entries)
         else:
+            self.history.set_aside([(name, row) for name, row in rows if table.displaces(row)])
             table.replace({photo: entries.get(photo, Entry(None)) for photo in self.photos})
 
     def _write_anew(self, entries: Mapping[Photo, Entry]) -> None:

@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,6 +11,15 @@ from ..support.errors import TTLLCapError
 from .log import STATE_FOLDER, Log, Record
 
 STORE_FILE = Path(STATE_FOLDER, "corrections.jsonl")
+
+
+class Identified(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def weights_digest(self) -> str: ...
+    @property
+    def fingerprint(self) -> list[float]: ...
 
 
 class EncoderId(NamedTuple):
@@ -21,7 +30,7 @@ class EncoderId(NamedTuple):
     fingerprint: list[float]
 
     @classmethod
-    def of(cls, encoder: Any) -> "EncoderId":
+    def of(cls, encoder: Identified) -> "EncoderId":
         return cls(encoder.name, encoder.weights_digest, encoder.fingerprint)
 
     def is_like(self, other: "EncoderId") -> bool:

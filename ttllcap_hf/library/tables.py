@@ -66,6 +66,10 @@ class Table(Place):
         """Less what the model wrote about its caption."""
         return row
 
+    def displaces(self, row: str) -> bool:
+        """Whether a new caption's other fields would take the place of a person's own in this row."""
+        return False
+
     def open(self, photos: Sequence[Photo], former: Sequence[Photo] = ()) -> list[Photo]:
         self._names, self._content = Names([*photos, *former], self._folder), None
         self._take([])
@@ -350,6 +354,9 @@ class JsonLines(Table):
 
 class DetailedJsonLines(JsonLines):
     needs_details = True
+
+    def displaces(self, row: str) -> bool:
+        return 0 < len(json.loads(row).keys() & _NO_DETAILS.keys()) < len(_NO_DETAILS)
 
     def _fields(self, entry: Entry) -> dict[str, Any]:
         """Without details, the caption is a person's."""

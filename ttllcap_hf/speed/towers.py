@@ -11,8 +11,8 @@ from torch.nn.functional import gelu, linear, scaled_dot_product_attention
 from .conversion import SideBySide
 
 CPU_PHOTOS = 4  # In a batch.
-# Two late blocks each take away a share of their tokens. Any earlier, and the captions suffer.
-_FIRST_MERGE, _MERGED = 0.67, (0.4, 0.3)
+# By a block's depth, as a share of all: the share of its tokens that it takes away. Any earlier, and captions suffer.
+_MERGED = {0.42: 0.2, 0.6: 0.35}
 
 
 def suits(config: Any) -> bool:
@@ -75,13 +75,13 @@ class PhotoTower(nn.Module):
 
     def _tokens(self, pixel_values: torch.Tensor, merges: bool) -> tuple[torch.Tensor, torch.Tensor]:
         """Their last states, and how many patches each stands for."""
-        shares = dict(enumerate(_MERGED, int(_FIRST_MERGE * len(self.blocks)))) if merges else {}
+        shares = {int(depth * len(self.blocks)): share for depth, share in _MERGED.items()} if merges else {}
         states = self.embeddings(pixel_values).contiguous()
         sizes, mask = states.new_ones(*states.shape[:2], 1), None
         for depth, block in enumerate(self.blocks):
             states, keys = block.attend(states, mask)
             if count := int(shares.get(depth, 0) * states.shape[1]):
-                states, sizes = merged(states, sizes, keys.mean(1), count)
+                states, sizes = merged(states, sizes, keys.transpose(1, 2).flatten(2), count)
                 mask = sizes.log().mT[:, None].contiguous()  # A token draws the attention of all that it stands for.
             states = block.feed_forward(states)
         return self.norm(states), sizes

@@ -1,6 +1,5 @@
 """From query vectors to the nearest captions and the prompt. Training and inference share this stage."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,7 +18,6 @@ from .wording import Wording
 
 _FIRST_MARGIN = 16  # Room for a typical group, so that one search is usually enough.
 _NEAR_SHARE, _NEAR_RANKS = 1 / 800, (4, 32)  # Of the store: the ranks in which an added caption fits the image.
-_VOTERS, _VOTERS_SHARE = 128, 0.02
 MMR_POOL = 50
 _WORDING_SAMPLE = 25_000  # Captions enough to tell common n-grams from rare ones.
 _MEAN_SAMPLE = 50_000
@@ -71,11 +69,6 @@ def added_first(neighbours: Neighbours, added_from: int) -> Neighbours:
 
 def leading_added(neighbours: Neighbours, added_from: int) -> list[str]:
     return neighbours.texts[: int(np.cumprod(neighbours.rows >= added_from).sum())]
-
-
-def voters_in(store_size: int) -> int:
-    """How many of the nearest captions vote. In a small store, most are about other things."""
-    return min(_VOTERS, math.ceil(_VOTERS_SHARE * store_size))
 
 
 def voting_texts(neighbours: Neighbours, count: int, added_from: int) -> list[str]:
@@ -180,7 +173,7 @@ class Retriever:
         neighbours = retrieved = [NO_NEIGHBOURS] * len(queries)
         vectors, votes = queries, None
         words: Sequence[VotedWords] = [()] * len(queries)
-        voters = voters_in(len(store)) if store is not None and settings.voted_words else 0
+        voters = settings.voters_in(len(store)) if store is not None and settings.voted_words else 0
         if store is not None and (count := max(settings.k, settings.projection, voters, wanted)):
             neighbours = find_neighbours(store, queries, max(count, MMR_POOL if settings.mmr_lambda else 0), exclusions)
             neighbours = [added_first(found, store.added_from) for found in neighbours]
