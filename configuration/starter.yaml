@@ -19,7 +19,7 @@ num_beams: 4
 consensus: 128
 consensus_share: 0.02
 agreement_unit: words
-guidance: 30
+guidance: 20
 repeat_penalty: 1
 finished_weight: 1
 fact_threshold: 0.6

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ttllcap_hf.stages.choose import choose
 from ttllcap_hf.stages.describe import describe
-from ttllcap_hf.stages.ground import ground
+from ttllcap_hf.stages.ground import ground, is_sound
 from ttllcap_hf.stages.judge import judge
 from ttllcap_hf.stages.shape import shape
 
@@ -52,6 +52,23 @@ def test_a_caption_names_no_thing_that_few_neighbours_have(scene):
 def test_a_guess_gives_way_to_a_broader_word_or_to_nothing(scene, draft, mended):
     evidence = scene(BEACH, DOG)
     assert mended in ground([draft], evidence.photos[0], evidence)
+
+
+@pytest.mark.parametrize(
+    ("draft", "is_kept"),
+    [
+        ("A dog with a ball in its mouth.", True),
+        ("A dog with a ball on its head.", False),
+        ("A dog with a ball on top of it.", False),
+        ("A dog with a ball in the water.", True),
+        ("A dog with a ball in a water.", False),
+        ("A dog with a ball on a soft sand.", False),
+    ],
+)
+def test_a_garbled_draft_is_not_sound(scene, draft, is_kept):
+    near = {"A brown dog with a ball in its mouth.": 50, "A dog with a ball in the water near its head on sand.": 70}
+    evidence = scene(near, {"dog": 0.9, "ball": 0.9, "sand": 0.9})
+    assert is_sound(draft, evidence.photos[0], replace(evidence.settings, fact_threshold=0.01)) == is_kept
 
 
 def test_a_name_sharpens_its_own_noun_and_replaces_no_other(scene):

@@ -31,6 +31,7 @@ _LEAST_ROLE, _LEAST_AGE = 0.1, 0.35  # Of the votes for a person, those that "su
 _KNOWN_SUBJECT = 0.35  # The vote from which the nearest captions are about the subject.
 _STORED_DRAFTS = 8
 _GREY_OPENING = re.compile(r"(?i)(?:an? )?(?:old )?black and white (?:photo|photograph|picture|image) of ")
+_PLACED_ON_IT = re.compile(r"\bwith (?:\w+ ){0,4}?(\w+ (?:on|in) (?:its \w+|top of it))\b")
 _WITH_A_PERSON = {name: link for link, names in lists("with_a_person").items() for name in names}
 
 
@@ -69,10 +70,22 @@ def is_sound(text: str, photo: Photo, settings: Settings) -> bool:
         is_free = term.kind in ("action", "detail") or (subject is not None and term.name == subject.name)
         if not is_free and facts.of_term(term) < settings.fact_threshold:
             return False
-    if any(phrase.link == "with" and phrase.head.thing.name in WORDS["pictures"] for phrase in phrases_of(text)):
-        return False  # "A dog with a black and white photo" speaks of the picture as if it were in it.
     heads = [term for term in terms if term.is_head]
-    return named.issuperset(wanted) and not any(_are_one(*pair, facts) for pair in combinations(heads, 2))
+    is_garbled = _is_garbled(text, photo) or any(_are_one(*pair, facts) for pair in combinations(heads, 2))
+    return named.issuperset(wanted) and not is_garbled
+
+
+def _is_garbled(text: str, photo: Photo) -> bool:
+    """The slips of a decoder that has to go on where the facts give it little to say."""
+    for phrase in phrases_of(text):
+        noun = phrase.head.thing
+        if phrase.link == "with" and noun.name in WORDS["pictures"]:  # As if the picture were in the picture.
+            return True
+        is_uncounted = not noun.takes_article or noun.name in WORDS["uncounted"]
+        if is_uncounted and text[phrase.start :].lower().startswith(("a ", "an ")) and text not in photo.ballots:
+            return True  # "A lake with a water".
+    # "A ball in its mouth" is in some near caption, and "a shell on its head" is in none.
+    return any(not any(words in caption for caption in photo.ballots) for words in _PLACED_ON_IT.findall(text))
 
 
 def _are_one(term: Term, other: Term, facts: Facts) -> bool:
