@@ -17,7 +17,7 @@ from .speed.precision import Precision
 from .support.errors import TTLLCapError
 from .support.pretrained import loading
 
-_FAST_BEAMS = 3
+_FAST_BEAMS = 4
 _FAST_SHORTLIST = 128
 _FAST_AT_MOST = {"voters": 64, "consensus": 64, "voted_words": 16, "similarity_weight": 0.0}
 

@@ -78,10 +78,10 @@ class TTLLCapPipeline(Pipeline):
         if kwargs.get("batch_size") is None:
             options = {name: value for name, value in kwargs.items() if name not in ("batch_size", "num_workers")}
             options = self._forward_params | self._sanitize_parameters(**options)[1]
-            size = self.captioner.configured(**options).batch_size()
+            kwargs["batch_size"] = size = self._batch_size or self.captioner.configured(**options).batch_size()
             are_paths = isinstance(images, list | tuple) and all(isinstance(each, str | Path) for each in images)
-            overlaps = are_paths and self.model.has_short_steps  # Paths take no memory while they wait.
-            kwargs["batch_size"] = self._batch_size or size * (_BATCHES_AT_ONCE if overlaps else 1)
+            if are_paths and self.model.has_short_steps:  # Paths take no memory while they wait.
+                kwargs |= {"batch_size": size * _BATCHES_AT_ONCE, "_share": size}
         if is_one_image(images):
             return super().__call__(ImageInput(images), **kwargs)
         if isinstance(images, list | tuple | Array):
@@ -95,11 +95,13 @@ class TTLLCapPipeline(Pipeline):
         return_details: bool | None = None,
         generate_kwargs: dict[str, Any] | None = None,
         timeout: float | None = None,
+        _share: int | None = None,
         **options: Any,
     ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         refuse_unknown(options, [*SETTING_NAMES, *_GENERATION_NAMES, "return_details", "timeout"])
         Settings().updated(**{name: options[name] for name in SETTING_NAMES if name in options})
         given = {name: value for name, value in (options | (generate_kwargs or {})).items() if value is not None}
+        given |= {"share": _share} if _share else {}
         reading = {} if timeout is None else {"timeout": timeout}
         if return_details is None:
             return reading, given, {}
@@ -109,12 +111,15 @@ class TTLLCapPipeline(Pipeline):
         # Decoding, retrieval and prompts work on whole batches, so they wait for `_forward`.
         return {"image": (image if isinstance(image, ImageInput) else ImageInput(image)).take(timeout)}
 
-    def _forward(self, inputs: dict[str, Any], details: bool = False, **options: Any) -> dict[str, Any]:
+    def _forward(
+        self, inputs: dict[str, Any], details: bool = False, share: int | None = None, **options: Any
+    ) -> dict[str, Any]:
+        """`share` is how many of the images are captioned together, if not all."""
         captioner, images = self.captioner.configured(**options), inputs["image"]
         is_batch = isinstance(images, list)
         images = images if is_batch else [images]
-        size, results = None if self.model.has_short_steps else len(images), []
-        for result in chain.from_iterable(captioner.caption_photos(images, size, details=details)):
+        results = []
+        for result in chain.from_iterable(captioner.caption_photos(images, share or len(images), details=details)):
             if isinstance(result, TTLLCapError):
                 raise result
             results.append(result)

@@ -117,6 +117,13 @@ def test_a_row_whose_own_column_gives_way_to_details_is_saved(add_photos, write,
     assert Path(".ttllcap.out.replaced.txt").read_text() == f"a.jpg\t{row}"
 
 
+def test_such_a_row_is_saved_too_if_its_photo_gets_no_caption(add_photos, write):
+    add_photos("a.jpg", "b.jpg")
+    Path("out").write_text(row := '{"file_name": "a.jpg", "tags": ["Granny"]}\n')
+    write("jsonl", "out", overwrite=True, details=True, confidences={"a.jpg": 0.1}, min_confidence=0.5)
+    assert Path(".ttllcap.out.replaced.txt").read_text() == f"a.jpg\t{row}"
+
+
 def test_overwrite_leaves_no_details_of_an_earlier_caption(add_photos, write):
     add_photos("a.jpg")
     Path("out").write_text('{"file_name": "a.jpg", "caption": "old", "stars": 5}\n')

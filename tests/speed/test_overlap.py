@@ -1,5 +1,6 @@
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -35,10 +36,11 @@ def test_the_threads_are_shared_only_while_both_sides_work():
 
     def use(_, own):
         assert has_begun.wait(60)
-        return *own, torch.get_num_threads()
+        with ThreadPoolExecutor(1) as newcomer:
+            return *own, torch.get_num_threads(), newcomer.submit(torch.get_num_threads).result()
 
     seen = [(*counts, torch.get_num_threads()) for counts in overlapped([[0], [1]], make(), use)]
-    assert seen == [(3, 2, 3), (1, 3, 3)]
+    assert seen == [(3, 2, 3, 3), (1, 3, 3, 3)]
 
 
 def test_a_fault_on_either_side_arrives_and_gives_the_threads_back():

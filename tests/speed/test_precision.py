@@ -71,8 +71,11 @@ def test_fast_takes_fewer_beams_and_still_names_things(starter, checkpoint, phot
     many = load_captioner(checkpoint)
     many.model.generation_config.num_beams = 10
     many.save_pretrained(tmp_path)
+    lighter = load_captioner(fast=True).captioner.settings
+    assert (lighter.voters, lighter.consensus, lighter.voted_words) == (64, 64, 16)
     fast = load_captioner(tmp_path, fast=True, consensus=8, guidance=10.0)
-    assert fast.model.generation_config.num_beams == 3 and fast.captioner.settings.shortlist
+    assert fast.model.generation_config.num_beams == 4 and fast.captioner.settings.shortlist
+    assert fast.captioner.settings.voted_words == 0  # It turns on nothing that the checkpoint lacks.
     assert world.count_named(fast, photo_paths) >= 11
     with pytest.raises(TTLLCapError, match="drop it, or corrections"):
         load_captioner(tmp_path, fast=True, corrections=tmp_path)

@@ -63,10 +63,12 @@ def test_a_guess_gives_way_to_a_broader_word_or_to_nothing(scene, draft, mended)
         ("A dog with a ball in the water.", True),
         ("A dog with a ball in a water.", False),
         ("A dog with a ball on a soft sand.", False),
+        ("A dog with a ball on a sand covered beach.", True),
+        ("A dog with a beer.", True),
     ],
 )
 def test_a_garbled_draft_is_not_sound(scene, draft, is_kept):
-    near = {"A brown dog with a ball in its mouth.": 50, "A dog with a ball in the water near its head on sand.": 70}
+    near = {"A brown dog with a ball in its mouth.": 50, "A dog with a ball in the water near a beer on sand.": 70}
     evidence = scene(near, {"dog": 0.9, "ball": 0.9, "sand": 0.9})
     assert is_sound(draft, evidence.photos[0], replace(evidence.settings, fact_threshold=0.01)) == is_kept
 

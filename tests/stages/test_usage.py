@@ -29,6 +29,12 @@ def test_a_large_sample_is_counted_once_and_again_if_its_counts_are_damaged():
     assert usage(SAMPLE[1:])[0] == len(SAMPLE) - 1
 
 
+def test_counts_need_no_cache(monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "file" / "assets"))
+    assert Usage(SAMPLE, lambda texts: [[7]] * len(texts), "sevens").uses == {7: len(SAMPLE)}
+
+
 def test_another_tokenizer_or_separator_has_its_own_counts(gpt2, clip):
     for folder, separator in ((gpt2, " "), (gpt2, ""), (clip, " ")):
         wording = Wording(AutoTokenizer.from_pretrained(folder), separator, SAMPLE)

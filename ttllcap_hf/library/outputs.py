@@ -329,7 +329,8 @@ class TableFile(_File):
         self.history.set_aside(lost)
 
     def _write(self, entries: Mapping[Photo, Entry], held: Mapping[Photo, Held]) -> None:
-        rows = [(photo.name, held[photo].found.row) for photo in entries if held[photo].found.row]
+        rewritten = held if self.overwrite else entries
+        rows = [(photo.name, held[photo].found.row) for photo in rewritten if held[photo].found.row]
         if not self.overwrite:
             self.history.set_aside([(name, row) for name, row in rows if self.table.displaces(row)])
             self.table.write(entries)
@@ -340,7 +341,7 @@ class TableFile(_File):
             table.load()
         except FileError:
             # It is in another format, so its other columns can only be set aside.
-            self.history.set_aside([(photo.name, each.found.row) for photo, each in held.items() if each.found.row])
+            self.history.set_aside(rows)
             self._write_anew(entries)
         else:
             self.history.set_aside([(name, row) for name, row in rows if table.displaces(row)])

@@ -20,13 +20,14 @@ def overlapped(
     During each use, half of torch's threads make the next batch's part. What they leave is made with all of them.
     """
     threads, ahead = torch.get_num_threads(), list[Future[Made]]()
-    with ThreadPoolExecutor(1, initializer=_take_threads, initargs=[threads // 2]) as pool:
+    with ThreadPoolExecutor(1, initializer=_take_threads, initargs=(threads // 2, threads)) as pool:
         for batch, following in zip(batches, [*batches[1:], ()], strict=False):
             own = [future.result() for future in ahead]
             own += islice(made, len(batch) - len(own))
             ahead = [pool.submit(next, made) for _ in following] if threads > 1 else []
             try:
-                torch.set_num_threads(threads - threads // 2 * bool(ahead))
+                if ahead:
+                    _take_threads(threads - threads // 2, threads)
                 result = use(batch, own)
             finally:
                 # From the last, so that those which ran are the first.
@@ -35,7 +36,9 @@ def overlapped(
             yield result
 
 
-def _take_threads(count: int) -> None:
-    """With OpenMP, the count is each thread's own. A thread adopts the latest one when it first asks, so it asks."""
+def _take_threads(count: int, usual: int) -> None:
+    """With OpenMP each thread has its own count, and adopts the one that was set last when it first asks."""
     torch.get_num_threads()
     torch.set_num_threads(count)
+    with ThreadPoolExecutor(1) as another:
+        another.submit(torch.set_num_threads, usual)

@@ -19,7 +19,7 @@ from ..language.phrases import (
     without_identity,
 )
 from ..language.things import BROADEST, Thing, is_place, lexicon
-from ..language.words import LOOKS, WORDS, capitalized, lists, replaced, without
+from ..language.words import LINKS, LOOKS, WORDS, capitalized, lists, replaced, without, words_of
 from ..settings import Settings
 from .evidence import Evidence, Photo
 from .facts import Facts, family_of, lineage_of
@@ -78,14 +78,25 @@ def is_sound(text: str, photo: Photo, settings: Settings) -> bool:
 def _is_garbled(text: str, photo: Photo) -> bool:
     """The slips of a decoder that has to go on where the facts give it little to say."""
     for phrase in phrases_of(text):
-        noun = phrase.head.thing
+        noun, words = phrase.head.thing, text[phrase.start : phrase.end].lower()
         if phrase.link == "with" and noun.name in WORDS["pictures"]:  # As if the picture were in the picture.
             return True
         is_uncounted = not noun.takes_article or noun.name in WORDS["uncounted"]
-        if is_uncounted and text[phrase.start :].lower().startswith(("a ", "an ")) and text not in photo.ballots:
-            return True  # "A lake with a water".
+        is_counted = words.startswith(("a ", "an ")) and _ends_a_phrase(text[phrase.end :])
+        if is_uncounted and is_counted and not any(_has_phrase(caption, words) for caption in photo.ballots):
+            return True  # "A lake with a water", where some near caption would have "a beer".
     # "A ball in its mouth" is in some near caption, and "a shell on its head" is in none.
     return any(not any(words in caption for caption in photo.ballots) for words in _PLACED_ON_IT.findall(text))
+
+
+def _ends_a_phrase(rest: str) -> bool:
+    """Whether the noun before it is surely the last, unlike that of "a snow covered slope"."""
+    return LINKS.issuperset(words_of(rest)[:1])
+
+
+def _has_phrase(caption: str, words: str) -> bool:
+    phrases = phrases_of(caption) if words in (lower := caption.lower()) else ()
+    return any(lower[phrase.start : phrase.end] == words for phrase in phrases)
 
 
 def _are_one(term: Term, other: Term, facts: Facts) -> bool:

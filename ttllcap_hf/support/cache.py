@@ -13,7 +13,7 @@ from .files import is_intact, seal, staged
 
 def read_cached(kind: str, name: str, load: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
     """Empty if it is absent or damaged."""
-    with suppress(OSError):
+    with suppress(OSError, ValueError):  # The second is for a folder that can't be made.
         return load(path) if is_intact(path := cached_assets_path("ttllcap-hf", kind) / name) else {}
     return {}
 
@@ -24,6 +24,6 @@ def write_cached(kind: str, name: str, save: Callable[[Path], None]) -> bool:
         with staged(path := cached_assets_path("ttllcap-hf", kind) / name) as draft:
             save(draft)
         seal(path)
-    except (OSError, TTLLCapError):
+    except (OSError, ValueError, TTLLCapError):
         return False
     return True
