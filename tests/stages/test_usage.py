@@ -1,10 +1,14 @@
+from pathlib import Path
+
 import numpy as np
 import world
 from huggingface_hub import cached_assets_path
+from safetensors.numpy import load_file
 from transformers import AutoTokenizer
 
 from ttllcap_hf.stages.usage import Usage
 from ttllcap_hf.stages.wording import Wording
+from ttllcap_hf.support.cache import read_cached, write_cached
 
 SAMPLE = [f"{caption} {number}" for number in range(9) for caption in world.CAPTIONS]
 
@@ -29,10 +33,9 @@ def test_a_large_sample_is_counted_once_and_again_if_its_counts_are_damaged():
     assert usage(SAMPLE[1:])[0] == len(SAMPLE) - 1
 
 
-def test_counts_need_no_cache(monkeypatch, tmp_path):
-    (tmp_path / "file").touch()
-    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "file" / "assets"))
-    assert Usage(SAMPLE, lambda texts: [[7]] * len(texts), "sevens").uses == {7: len(SAMPLE)}
+def test_a_cache_that_cannot_be_made_is_done_without():
+    cached_assets_path("ttllcap-hf", "wording").with_name("blocked").touch()
+    assert not write_cached("blocked", "counts", Path.touch) and read_cached("blocked", "counts", load_file) == {}
 
 
 def test_another_tokenizer_or_separator_has_its_own_counts(gpt2, clip):
