@@ -2,7 +2,7 @@ import pytest
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from ttllcap_hf.speed.kernels import OneDnnProducts, row_major_kernel
+from ttllcap_hf.speed.kernels import OneDnnProducts, has_dot_products, row_major_kernel
 
 
 @pytest.mark.parametrize("frozen", [True, False])
@@ -25,3 +25,8 @@ def test_outputs_and_gradients_equal_torchs_own(build, frozen):
 @pytest.mark.parametrize("operator", ["an_operator_that_is_gone", "mkldnn_linear"], ids=["gone", "another signature"])
 def test_torchs_own_product_serves_if_the_private_operator_changes(operator):
     assert row_major_kernel(operator) is torch.mm is not row_major_kernel()
+
+
+def test_vnni_is_not_counted_on_where_onednn_is_kept_from_it(monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "avx512_core")
+    assert not has_dot_products()

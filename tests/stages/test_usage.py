@@ -34,7 +34,7 @@ def test_a_large_sample_is_counted_once_and_again_if_its_counts_are_damaged():
 
 
 def test_a_cache_that_cannot_be_made_is_done_without():
-    cached_assets_path("ttllcap-hf", "wording").with_name("blocked").touch()
+    cached_assets_path("ttllcap-hf", "wording").parent.with_name("blocked").touch()
     assert not write_cached("blocked", "counts", Path.touch) and read_cached("blocked", "counts", load_file) == {}
 
 

@@ -94,7 +94,8 @@ def fastest_products(device: torch.device, recomputes: bool = False) -> Abstract
 def has_dot_products() -> bool:
     """Whether this is an x86 processor with VNNI, which multiplies and adds bytes in one instruction."""
     capabilities = torch.cpu.get_capabilities()
-    return bool(capabilities.get("avx512_vnni") or capabilities.get("avx_vnni"))
+    is_withheld = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() in ("SSE41", "AVX", "AVX2", "AVX512_CORE")
+    return bool(capabilities.get("avx512_vnni") or capabilities.get("avx_vnni")) and not is_withheld
 
 
 def weight_limit() -> int:

@@ -60,9 +60,11 @@ class Guide:
 class Steering:
     """All that changes the scores in a search: any guidance, and on top of it what must not be written."""
 
-    def __init__(self, guide: Guide | None, rules: Rules, is_grounded: bool) -> None:
-        self._guide, self._rules, self._is_grounded = guide, rules, is_grounded
-        self.shortlist, self.stops = guide and guide.shortlist, guide and guide.stops
+    def __init__(self, guide: Guide | None, evidence: Evidence) -> None:
+        self._guide, self._rules, self._is_grounded = guide, Rules(evidence), evidence.is_grounded
+        self.shortlist = guide and guide.shortlist
+        # Ending a step sooner shifts the beams' scores, and a saved decoder without votes keeps its captions.
+        self.stops = guide.stops if guide and evidence.votes else None
 
     def add_bonus(
         self, log_probs: torch.Tensor, images: torch.Tensor, written: torch.Tensor, shortlist: Shortlist | None = None
@@ -79,7 +81,7 @@ def guide_for(evidence: Evidence) -> Steering | None:
     settings = evidence.settings
     guide = _consensus_guide(evidence) if settings.consensus and settings.guidance else None
     is_steered = guide or settings.banned or settings.min_words or evidence.is_grounded
-    return Steering(guide, Rules(evidence), evidence.is_grounded) if is_steered else None
+    return Steering(guide, evidence) if is_steered else None
 
 
 def _consensus_guide(evidence: Evidence) -> Guide:
