@@ -149,8 +149,11 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
     @property
     def has_short_steps(self) -> bool:
         """Whether the decoder is so quick on this CPU that more threads would mostly wait."""
-        is_in_int8 = bool(self._int8_decoder) and self.device.type == "cpu"
-        return is_in_int8 and self.decoder.num_parameters() < _SMALL_DECODER
+        return self._runs_in_int8 and self.decoder.num_parameters() < _SMALL_DECODER
+
+    @property
+    def _runs_in_int8(self) -> bool:
+        return bool(self._int8_decoder) and self.device.type == "cpu"
 
     def cross_terms(self, encoder_vectors: torch.Tensor | None) -> torch.Tensor | None:
         if not self.cross_attention:
@@ -310,7 +313,7 @@ class TTLLCapModel(PreTrainedModel, GenerationMixin):
         return output
 
     def _inference_decoder(self) -> Any:
-        if self._int8_decoder and self.device.type == "cpu":
+        if self._runs_in_int8:
             return self._int8_decoder[0]
         halve = self.config.half_precision_on_gpu and self.dtype == torch.float32
         dtype = half_precision(self.device) if halve else None

@@ -174,13 +174,14 @@ def _attend_apart(
     query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, layout: Layout, scale: float | None
 ) -> torch.Tensor:
     """Other images' padding would change the order of the sums, and rounding to 8 bits magnifies the least change."""
-    if (groups := query.shape[1] // key.shape[1]) > 1:
-        key, value = key.repeat_interleave(groups, 1), value.repeat_interleave(groups, 1)
-    queries, keys, scale = query[0], key.mT, scale or query.shape[3] ** -0.5
+    (_, heads, _, size), key_heads = query.shape, key.shape[1]
+    queries, keys, scale = query[0], key.mT, scale or size**-0.5
     attended = []
     for image, tokens, columns, mask in layout.images:  # For so few queries, the fused kernel takes half as long again.
-        scores = torch.baddbmm(mask, queries[:, tokens], keys[image, :, :, columns], alpha=scale)
-        attended.append(torch.bmm(scores.softmax(2), value[image, :, columns]))
+        # Heads that share their keys become more rows of one head.
+        rows, mask = queries[:, tokens].reshape(key_heads, -1, size), mask.expand(heads // key_heads, -1, -1)
+        scores = torch.baddbmm(mask.flatten(0, 1), rows, keys[image, :, :, columns], alpha=scale)
+        attended.append(torch.bmm(scores.softmax(2), value[image, :, columns]).view(heads, -1, size))
     return torch.cat(attended, dim=1).transpose(0, 1)[None].contiguous()
 
 
